@@ -1,0 +1,101 @@
+//! A dataset's task table: one row for each attempt of each task.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use yarnwise_domain::{Attempt, AttemptEnd, Job, Timestamp};
+use yarnwise_logs::table::{Cell, Kind};
+use yarnwise_storage::WriteError;
+
+use crate::parquet::{self, Table};
+
+type Getter = for<'a> fn(&'a Job, &'a Attempt) -> Cell<'a>;
+
+const COLUMNS: [(&str, Kind, Getter); 12] = [
+    ("job_id", Kind::Text, |job, _| Cell::text(&job.submission.job_id)),
+    ("submit_time", Kind::Time, |job, _| Cell::Time(job.submission.submit_time)),
+    ("stage", Kind::Text, |job, attempt| Cell::text(&job.submission.stages[attempt.stage as usize].name)),
+    ("task", Kind::Whole, |_, attempt| Cell::Whole(attempt.task.into())),
+    ("status", Kind::Text, |_, attempt| Cell::text(attempt.end.name())),
+    ("start_time", Kind::Time, |_, attempt| attempt.start_time.map_or(Cell::Empty, Cell::Time)),
+    ("finish_time", Kind::Time, |_, attempt| attempt.finish_time.map_or(Cell::Empty, Cell::Time)),
+    ("cpu_seconds", Kind::Real, |_, attempt| attempt.cpu_seconds.map_or(Cell::Empty, Cell::Real)),
+    ("peak_memory_mb", Kind::Real, |_, attempt| attempt.peak_memory_mb.map_or(Cell::Empty, Cell::Real)),
+    ("input_bytes", Kind::Whole, |_, attempt| {
+        attempt.input_bytes.map_or(Cell::Empty, |n| Cell::Whole(n as i64))
+    }),
+    ("host", Kind::Text, |_, attempt| Cell::text(attempt.host.as_deref().unwrap_or_default())),
+    ("block_hosts", Kind::Text, |_, attempt| match attempt.block_hosts.as_slice() {
+        [] => Cell::Empty,
+        hosts => Cell::Text(hosts.join(",").into()),
+    }),
+];
+
+pub(crate) fn write(path: &Path, jobs: &[&Job]) -> Result<(), WriteError> {
+    let rows = || jobs.iter().flat_map(|&job| job.attempts.iter().map(move |attempt| (job, attempt)));
+    let columns =
+        COLUMNS.map(|(name, kind, get)| parquet::column(name, kind, rows().map(|(j, a)| get(j, a))));
+    parquet::write(path, columns.into())
+}
+
+/// Gives each of a part's jobs its attempts.
+pub(crate) fn read_into(path: &Path, jobs: &mut [Job]) -> Result<(), String> {
+    let table = Table::read(path)?;
+    let mut columns = COLUMNS.iter().map(|(name, ..)| table.cells(name)).collect::<Result<Vec<_>, _>>()?;
+    let mut owners: FxHashMap<_, _> = jobs
+        .iter_mut()
+        .map(|job| ((job.submission.job_id.clone(), Some(job.submission.submit_time)), job))
+        .collect();
+    let mut hosts = FxHashSet::default();
+    for row in 1..=table.rows() {
+        let cells = std::array::from_fn(|column| columns[column].next().unwrap_or(Cell::Empty));
+        let job = owners.get_mut(&(text(&cells[0]).to_owned(), time(&cells[1])));
+        job.and_then(|job| attempt(&cells, job, &mut hosts).map(|attempt| job.attempts.push(attempt)))
+            .ok_or_else(|| format!("row {row} is not an attempt of a job in this part"))?;
+    }
+    jobs.iter().try_for_each(|job| {
+        job.validate().map_err(|fault| format!("job {:?}: {fault}", job.submission.job_id))
+    })
+}
+
+fn attempt(cells: &[Cell; COLUMNS.len()], job: &Job, hosts: &mut FxHashSet<Arc<str>>) -> Option<Attempt> {
+    let [_, _, stage, task, status, start, finish, cpu, peak, input, host, block_hosts] = cells;
+    let mut shared = |name: &str| {
+        (!name.is_empty()).then(|| {
+            hosts.get(name).cloned().unwrap_or_else(|| {
+                let name = Arc::<str>::from(name);
+                hosts.insert(name.clone());
+                name
+            })
+        })
+    };
+    Some(Attempt {
+        stage: job.submission.stages.iter().position(|known| known.name == text(stage))? as u32,
+        task: whole(task)?.try_into().ok()?,
+        end: AttemptEnd::ALL.into_iter().find(|end| end.name() == text(status))?,
+        start_time: time(start),
+        finish_time: time(finish),
+        cpu_seconds: real(cpu),
+        peak_memory_mb: real(peak),
+        input_bytes: whole(input),
+        host: shared(text(host)),
+        block_hosts: text(block_hosts).split(',').filter_map(shared).collect(),
+    })
+}
+
+fn text<'a>(cell: &'a Cell) -> &'a str {
+    if let Cell::Text(text) = cell { text } else { "" }
+}
+
+fn time(cell: &Cell) -> Option<Timestamp> {
+    if let Cell::Time(time) = cell { Some(*time) } else { None }
+}
+
+fn real(cell: &Cell) -> Option<f64> {
+    if let Cell::Real(number) = cell { Some(*number) } else { None }
+}
+
+fn whole(cell: &Cell) -> Option<u64> {
+    if let Cell::Whole(number) = cell { u64::try_from(*number).ok() } else { None }
+}

@@ -1,0 +1,148 @@
+//! Reads whatever a user gives as `LOGS`.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use walkdir::WalkDir;
+use yarnwise_domain::Job;
+use yarnwise_logs::{Content, Reading, read_file};
+
+use crate::{Dataset, DatasetError, stages};
+
+#[derive(Debug, Default)]
+pub struct History {
+    /// Each job once, in order of submission.
+    pub jobs: Vec<Job>,
+    pub notices: Vec<Notice>,
+}
+
+#[derive(Debug)]
+pub struct Notice {
+    pub severity: Severity,
+    pub path: PathBuf,
+    pub cause: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Severity {
+    /// The file is not job history.
+    Skipped,
+    /// Something in the file was passed over, and the rest was read.
+    Flawed,
+    Unreadable,
+}
+
+enum Input {
+    File(PathBuf),
+    Dataset(PathBuf),
+}
+
+/// Never fails as a whole: what cannot be read becomes a [`Notice`].
+pub fn read_history(paths: &[PathBuf]) -> History {
+    let mut history = History::default();
+    let inputs: Vec<Input> = paths.iter().flat_map(|path| find_inputs(path, &mut history)).collect();
+    let parts: Vec<History> = inputs.par_iter().map(read_input).collect();
+    for mut part in parts {
+        if history.jobs.is_empty() {
+            // Spares a copy of one large table.
+            std::mem::swap(&mut history.jobs, &mut part.jobs);
+        }
+        history.jobs.append(&mut part.jobs);
+        history.notices.append(&mut part.notices);
+    }
+    keep_fullest_records(&mut history.jobs);
+    history.jobs.sort_by_cached_key(|job| job.submission.submit_time);
+    history
+}
+
+fn find_inputs(root: &Path, history: &mut History) -> Vec<Input> {
+    let mut inputs = Vec::new();
+    let mut entries =
+        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {
+            // Checksums, drafts and job markers.
+            let name = entry.file_name().to_string_lossy();
+            entry.depth() == 0 || !(name.starts_with('.') || name == "_SUCCESS")
+        });
+    while let Some(entry) = entries.next() {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => {
+                if Dataset::is_at(entry.path()) {
+                    inputs.push(Input::Dataset(entry.into_path()));
+                    entries.skip_current_dir();
+                }
+            }
+            // A pipe is read only when it is named, since it may never end.
+            Ok(entry) if entry.file_type().is_file() || entry.depth() == 0 => {
+                inputs.push(Input::File(entry.into_path()))
+            }
+            Ok(entry) => history.note(Severity::Skipped, entry.path(), "it is not a regular file"),
+            Err(error) => {
+                let cause = error.io_error().map_or("its links form a loop".to_owned(), ToString::to_string);
+                history.note(Severity::Unreadable, error.path().unwrap_or(root), cause);
+            }
+        }
+    }
+    inputs
+}
+
+fn read_input(input: &Input) -> History {
+    let mut history = History::default();
+    match input {
+        Input::File(path) => match read_file(path) {
+            Ok(Content::Jobs(reading)) => history.take(path, reading),
+            Ok(Content::Parquet) => match stages::read_table(path) {
+                Ok(reading) => history.take(path, reading),
+                Err(cause) => history.note(Severity::Unreadable, path, cause),
+            },
+            Ok(Content::JobConfiguration) => {}
+            Ok(Content::Other(reason)) => history.note(Severity::Skipped, path, reason),
+            Err(cause) => history.note(Severity::Unreadable, path, cause),
+        },
+        Input::Dataset(folder) => {
+            let parts = Dataset::open(folder).map_or_else(
+                |fault| vec![Err(fault)],
+                |dataset| dataset.parts().map(|part| dataset.read_part(part)).collect(),
+            );
+            for part in parts {
+                match part {
+                    Ok(mut jobs) => history.jobs.append(&mut jobs),
+                    Err(DatasetError::Unreadable { path, cause }) => {
+                        history.note(Severity::Unreadable, &path, cause)
+                    }
+                    Err(other) => history.note(Severity::Unreadable, folder, other),
+                }
+            }
+        }
+    }
+    history
+}
+
+impl History {
+    fn take(&mut self, path: &Path, reading: Reading) {
+        self.jobs = reading.jobs;
+        for fault in reading.faults {
+            self.note(Severity::Flawed, path, fault);
+        }
+    }
+
+    fn note(&mut self, severity: Severity, path: &Path, cause: impl ToString) {
+        self.notices.push(Notice { severity, path: path.to_owned(), cause: cause.to_string() });
+    }
+}
+
+/// Of several records of one job, a finished one beats an unfinished one, then the latest (a later
+/// application attempt), then the one with most detail, then the first.
+fn keep_fullest_records(jobs: &mut Vec<Job>) {
+    let mut best = FxHashMap::default();
+    for (index, job) in jobs.iter().enumerate() {
+        let has_request = job.submission.stages.iter().any(|stage| stage.memory_mb.is_some());
+        let merit =
+            (job.is_complete(), job.outcome.finish_time, job.attempts.len(), has_request, Reverse(index));
+        let known = best.entry(job.submission.key()).or_insert(merit);
+        *known = merit.max(*known);
+    }
+    let mut indexes = 0..;
+    jobs.retain(|job| indexes.next() == best.get(&job.submission.key()).map(|(.., Reverse(index))| *index));
+}

@@ -1,0 +1,60 @@
+//! What counts as a plausible value. Every reader and the server check against these, so that the
+//! code behind them never meets a NaN or an overflow.
+
+use crate::Timestamp;
+
+/// 64 TiB: above any machine, and far enough below `u32::MAX` to be doubled.
+pub const MAX_MEMORY_MB: u32 = 1 << 26;
+pub(crate) const MAX_VCORES: f64 = 1e6;
+pub(crate) const MAX_TASKS: f64 = 1e7;
+pub(crate) const MAX_STAGES: f64 = 1e4;
+pub(crate) const MAX_SECONDS: f64 = 1e9;
+pub(crate) const MAX_CPU_SECONDS: f64 = 1e12;
+pub(crate) const MAX_BYTES: f64 = 4e18;
+const MAX_TEXT_BYTES: usize = 1 << 16;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{field} {problem}")]
+pub struct Invalid {
+    pub field: &'static str,
+    pub problem: String,
+}
+
+impl Invalid {
+    pub fn new(field: &'static str, problem: impl Into<String>) -> Self {
+        Self { field, problem: problem.into() }
+    }
+}
+
+pub(crate) fn number(field: &'static str, value: Option<impl Into<f64>>, most: f64) -> Result<(), Invalid> {
+    match value.map(Into::into) {
+        Some(value) if !(0.0..=most).contains(&value) => {
+            Err(Invalid::new(field, format!("is {value}, outside 0 to {most}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn bytes(field: &'static str, value: Option<u64>) -> Result<(), Invalid> {
+    number(field, value.map(|bytes| bytes as f64), MAX_BYTES)
+}
+
+pub(crate) fn memory(field: &'static str, value: Option<impl Into<f64>>) -> Result<(), Invalid> {
+    number(field, value, MAX_MEMORY_MB.into())
+}
+
+pub(crate) fn time(field: &'static str, value: Option<Timestamp>) -> Result<(), Invalid> {
+    match value {
+        Some(time) if !Timestamp::PLAUSIBLE.contains(&time) => {
+            Err(Invalid::new(field, format!("is {time}, outside the years 1970 to 2999")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn text(field: &'static str, value: &str) -> Result<(), Invalid> {
+    if value.len() > MAX_TEXT_BYTES {
+        return Err(Invalid::new(field, format!("is longer than {MAX_TEXT_BYTES} bytes")));
+    }
+    Ok(())
+}

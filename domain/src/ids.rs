@@ -1,0 +1,25 @@
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident($inner:ty)) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub $inner);
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+id!(
+    /// Chosen by the ResourceManager, and rising in order of submission.
+    AppId(u64)
+);
+id!(ContainerId(u64));
+id!(NodeId(u32));
+id!(RackId(u32));
+id!(
+    /// Chosen by the policy, for placements that stand or fall together.
+    GroupId(u64)
+);

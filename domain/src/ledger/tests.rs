@@ -1,0 +1,83 @@
+use super::*;
+use crate::{Exit, Locality, Location, RackId, StageRequest};
+
+const APP: AppId = AppId(1);
+const NODE: NodeId = NodeId(0);
+const START: Timestamp = Timestamp(0);
+
+/// One node with room for two containers, and an application that wants three, one of them there.
+fn ledger() -> Ledger {
+    let submission = Submission { stages: vec![StageRequest::named("map", 3)], ..Submission::default() };
+    let counts = vec![(Location::Node(NODE), 1), (Location::Rack(RackId(0)), 1), (Location::Anywhere, 3)];
+    let mut ledger = Ledger::default();
+    for event in [
+        Event::NodeAdded(NodeInfo { id: NODE, rack: RackId(0), capacity: Resources::new(2048, 8) }),
+        Event::Submitted { app: APP, submission: Arc::new(submission) },
+        Event::Asked(Ask {
+            app: APP,
+            priority: 20,
+            role: Role::Stage(0),
+            size: Resources::new(1024, 1),
+            counts,
+        }),
+    ] {
+        ledger.apply(START, &event).unwrap();
+    }
+    ledger
+}
+
+fn pending(ledger: &Ledger) -> u32 {
+    ledger.app(APP).unwrap().waiting().map(Demand::pending).sum()
+}
+
+#[test]
+fn proposals_use_up_the_local_count_and_then_the_node() {
+    let mut ledger = ledger();
+    let mut propose = || ledger.propose(START, APP, 20, NODE).map(|group| group.placements[0].locality);
+    assert_eq!([propose(), propose(), propose()], [Some(Locality::Node), Some(Locality::OffSwitch), None]);
+}
+
+#[test]
+fn a_rejected_or_expired_group_gives_back_its_room_and_its_ask() {
+    for (now, event) in [(START, Event::Rejected(GroupId(0))), (START + HOLD_MS + 1, Event::Heartbeat(NODE))]
+    {
+        let mut ledger = ledger();
+        let before: Vec<Demand> = ledger.app(APP).unwrap().waiting().cloned().collect();
+        ledger.propose(START, APP, 20, NODE).unwrap();
+        assert_eq!(pending(&ledger), 2);
+
+        ledger.apply(now, &event).unwrap();
+
+        assert!(ledger.app(APP).unwrap().waiting().eq(&before));
+        assert_eq!(ledger.node(NODE).unwrap().free(), ledger.capacity());
+    }
+}
+
+#[test]
+fn totals_hold_whatever_the_order_of_endings() {
+    let endings = [
+        Event::NodeRemoved(NODE),
+        Event::Finished { app: APP, outcome: None },
+        Event::Ended { container: ContainerId(7), exit: Exit::Finished },
+        Event::Rejected(GroupId(1)),
+    ];
+    for order in 0..256 {
+        let mut ledger = ledger();
+        let group = ledger.propose(START, APP, 20, NODE).unwrap().id;
+        ledger.apply(START, &Event::Confirmed { group, containers: smallvec![ContainerId(7)] }).unwrap();
+        ledger.propose(START, APP, 20, NODE).unwrap();
+        for step in 0..4 {
+            ledger.apply(START, &endings[(order >> (2 * step)) & 3]).unwrap();
+            ledger.audit().unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_wrong_confirmation_changes_nothing() {
+    let mut ledger = ledger();
+    let group = ledger.propose(START, APP, 20, NODE).unwrap().id;
+    assert!(ledger.apply(START, &Event::Confirmed { group, containers: smallvec![] }).is_err());
+    ledger.apply(START, &Event::Confirmed { group, containers: smallvec![ContainerId(7)] }).unwrap();
+    assert!(ledger.container(ContainerId(7)).is_some());
+}

@@ -1,0 +1,101 @@
+use serde::{Deserialize, Serialize};
+
+use crate::bounds::{self, Invalid};
+use crate::{Submission, Timestamp};
+
+/// What is known only once a job has ended. No prediction for that job may see it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub status: Status,
+    pub start_time: Option<Timestamp>,
+    pub finish_time: Option<Timestamp>,
+    /// The user's own label for the job's type, or empty.
+    pub label: String,
+    /// One for each stage of the submission.
+    pub stages: Vec<StageOutcome>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct StageOutcome {
+    /// The mean over successful tasks, as are `cpu_seconds` and `gc_seconds`.
+    pub task_seconds: Option<f64>,
+    pub cpu_seconds: Option<f64>,
+    pub gc_seconds: Option<f64>,
+    /// Of the largest task.
+    pub peak_memory_mb: Option<f64>,
+    /// The log had only each task's last sample, so the true peak may be higher.
+    pub peak_is_sample: bool,
+    /// The largest container in which a task ran out of memory: a lower bound on need.
+    pub killed_at_mb: Option<u32>,
+    /// The first size that yarnwise advised, where the job ran on its advice.
+    pub advised_mb: Option<u32>,
+    /// Fetched from the stage before, by the whole stage.
+    pub shuffle_bytes: Option<u64>,
+    /// Records spilled to disk for each record put out. Above 1, the sort buffer overflowed.
+    pub spill_ratio: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Succeeded,
+    Failed,
+    OutOfMemory,
+    Killed,
+    Incomplete,
+}
+
+impl Status {
+    pub const ALL: [Self; 5] =
+        [Self::Succeeded, Self::Failed, Self::OutOfMemory, Self::Killed, Self::Incomplete];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::OutOfMemory => "out_of_memory",
+            Self::Killed => "killed",
+            Self::Incomplete => "incomplete",
+        }
+    }
+}
+
+impl Outcome {
+    /// When this became known: never before the job was submitted.
+    pub fn known_at(&self, submission: &Submission) -> Timestamp {
+        self.finish_time.or(self.start_time).unwrap_or_default().max(submission.submit_time)
+    }
+
+    pub fn validate(&self, submission: &Submission) -> Result<(), Invalid> {
+        bounds::time("start_time", self.start_time)?;
+        bounds::time("finish_time", self.finish_time)?;
+        bounds::text("job_type", &self.label)?;
+        if self.stages.len() != submission.stages.len() {
+            let (reported, submitted) = (self.stages.len(), submission.stages.len());
+            return Err(Invalid::new(
+                "the outcome",
+                format!("has {reported} stages, and the job {submitted}"),
+            ));
+        }
+        self.stages.iter().try_for_each(StageOutcome::validate)
+    }
+}
+
+impl StageOutcome {
+    /// The cores that a task kept busy, on average.
+    pub fn cores(&self) -> Option<f64> {
+        Some(self.cpu_seconds? / self.task_seconds.filter(|&seconds| seconds >= 1e-3)?)
+    }
+
+    pub fn validate(&self) -> Result<(), Invalid> {
+        bounds::number("task_seconds", self.task_seconds, bounds::MAX_SECONDS)?;
+        bounds::number("cpu_seconds", self.cpu_seconds, bounds::MAX_CPU_SECONDS)?;
+        bounds::number("gc_seconds", self.gc_seconds, bounds::MAX_CPU_SECONDS)?;
+        bounds::memory("peak_memory_mb", self.peak_memory_mb)?;
+        bounds::memory("killed_at_mb", self.killed_at_mb)?;
+        bounds::memory("advised_mb", self.advised_mb)?;
+        bounds::bytes("shuffle_bytes", self.shuffle_bytes)?;
+        bounds::number("spill_ratio", self.spill_ratio, bounds::MAX_BYTES)
+    }
+}

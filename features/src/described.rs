@@ -1,0 +1,56 @@
+use yarnwise_domain::{Submission, digest, is_generic_name, template};
+
+/// The same for every run of a recurring job: its user, and its name without dates and ids.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Signature(pub u64);
+
+/// A submission with its name worked out once.
+#[derive(Debug)]
+pub struct Described<'a> {
+    pub submission: &'a Submission,
+    /// The masked name, or the masked query where the name says nothing. Empty if neither does.
+    pub template: String,
+    pub signature: Option<Signature>,
+}
+
+impl<'a> Described<'a> {
+    pub fn new(submission: &'a Submission) -> Self {
+        let texts = [&submission.name, &submission.query].into_iter().map(|text| template(text));
+        let template = { texts }.find(|masked| !is_generic_name(masked)).unwrap_or_default();
+        let signature = (!template.is_empty()).then(|| Signature(digest([&submission.user, &template])));
+        Self { submission, template, signature }
+    }
+
+    /// A stage's own input, or else the job's: later stages' inputs are outcomes, but grow with it.
+    pub fn input_bytes(&self, stage: usize) -> Option<u64> {
+        self.submission.stages[stage].input_bytes.or(self.submission.stages[0].input_bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn signature(user: &str, name: &str, query: &str) -> Option<Signature> {
+        let submission =
+            Submission { user: user.into(), name: name.into(), query: query.into(), ..Default::default() };
+        Described::new(&submission).signature
+    }
+
+    #[test]
+    fn runs_of_one_job_share_a_signature_that_other_users_and_stages_do_not() {
+        let monday = signature("etl", "load 2024-03-04 (Stage-1)", "");
+        assert!(monday.is_some());
+        assert_eq!(monday, signature("etl", "load 2024-03-05 (Stage-1)", ""));
+        assert_ne!(monday, signature("etl", "load 2024-03-04 (Stage-2)", ""));
+        assert_ne!(monday, signature("research", "load 2024-03-04 (Stage-1)", ""));
+    }
+
+    #[test]
+    fn a_generic_name_yields_to_the_query_or_is_no_signature() {
+        assert_eq!(signature("etl", "PySparkShell", ""), None);
+        let by_query = |query| signature("etl", "HIVE-0b6f3a52-8c1d-4e77-9a10-5d2c7e914f03", query).unwrap();
+        assert_eq!(by_query("select a where b = 1"), by_query("select a where b = 2"));
+        assert_ne!(by_query("select a where b = 1"), by_query("select c where b = 1"));
+    }
+}

@@ -1,0 +1,18 @@
+//! From a submission, and what was known by then, to a signature and feature vectors.
+//!
+//! Training and serving both build a [`Described`] and call its two vector methods, so they cannot
+//! drift apart. A missing value is NaN. Outcomes enter only through [`Recent`], once they are known.
+
+mod bounded;
+mod described;
+mod profile;
+mod recent;
+mod target;
+mod vector;
+
+pub use bounded::Bounded;
+pub use described::{Described, Signature};
+pub use profile::Profile;
+pub use recent::Recent;
+pub use target::Target;
+pub use vector::{JOB_FEATURES, JobVector, STAGE_FEATURES, StageVector};

@@ -1,0 +1,100 @@
+//! The latest outcomes of jobs like this one, as features.
+
+use serde::{Deserialize, Serialize};
+use yarnwise_domain::{Outcome, Status, Timestamp, digest};
+
+use crate::{Bounded, Described, Target};
+
+const KEPT_RUNS: usize = 8;
+const MAX_TRAILS: usize = 200_000;
+pub(crate) const TRAIL_FEATURES: usize = 7;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recent {
+    trails: Bounded<Trail, MAX_TRAILS>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Trail {
+    last_finish: Timestamp,
+    /// For each target, newest first: the logarithms of the value and of its ratio to the request.
+    runs: [Vec<(f32, f32)>; 3],
+}
+
+impl Recent {
+    pub fn record(&mut self, job: &Described, outcome: &Outcome) {
+        if outcome.status != Status::Succeeded {
+            return;
+        }
+        for (stage, (request, result)) in job.submission.stages.iter().zip(&outcome.stages).enumerate() {
+            for key in likenesses(job, stage).into_iter().flatten() {
+                let trail = self.trails.change(key);
+                trail.last_finish = outcome.known_at(job.submission).max(trail.last_finish);
+                for (target, runs) in Target::ALL.into_iter().zip(&mut trail.runs) {
+                    let Some(value) = target.observed(result) else { continue };
+                    runs.truncate(KEPT_RUNS - 1);
+                    runs.insert(0, (value.ln(), (value / target.requested(request).unwrap_or(value)).ln()));
+                }
+            }
+        }
+    }
+
+    /// Takes over the other's trails where they are newer.
+    pub fn absorb(&mut self, other: &Self) {
+        for (key, trail) in other.trails.by_age() {
+            if self.trails.get(key).is_none_or(|own| own.last_finish < trail.last_finish) {
+                self.trails.change(key).clone_from(trail);
+            }
+        }
+    }
+
+    /// For each target, the features of each likeness.
+    pub(crate) fn features(&self, job: &Described, stage: usize) -> [[[f32; TRAIL_FEATURES]; 3]; 3] {
+        let trails = likenesses(job, stage).map(|key| self.trails.get(key?));
+        let now = job.submission.submit_time;
+        Target::ALL.map(|target| {
+            trails.map(|trail| {
+                trail.and_then(|trail| trail.features(target, now)).unwrap_or([f32::NAN; TRAIL_FEATURES])
+            })
+        })
+    }
+}
+
+impl Trail {
+    fn features(&self, target: Target, now: Timestamp) -> Option<[f32; TRAIL_FEATURES]> {
+        let runs = &self.runs[target as usize];
+        let runs = &runs[..runs.len().min(KEPT_RUNS)];
+        let &(last, _) = runs.first()?;
+        let sorted = |part: fn(&(f32, f32)) -> f32| {
+            let mut values = [f32::INFINITY; KEPT_RUNS];
+            values.iter_mut().zip(runs).for_each(|(slot, run)| *slot = part(run));
+            values.sort_unstable_by(f32::total_cmp);
+            values
+        };
+        let median = |sorted: &[f32]| (sorted[(runs.len() - 1) / 2] + sorted[runs.len() / 2]) / 2.0;
+        let values = sorted(|run| run.0);
+        Some([
+            last,
+            runs.get(1).map_or(f32::NAN, |run| run.0),
+            median(&values),
+            values[runs.len() - 1],
+            values[0],
+            median(&sorted(|run| run.1)),
+            (now.seconds_since(self.last_finish).max(0.0) as f32).ln_1p(),
+        ])
+    }
+}
+
+/// Three ever wider sets of earlier stages: the same recurring job, the same request from the same
+/// user, and anything from that user.
+fn likenesses(job: &Described, stage: usize) -> [Option<u64>; 3] {
+    let request = &job.submission.stages[stage];
+    let (user, name) = (job.submission.user.as_bytes(), request.name.as_bytes());
+    let [memory, cores, seconds] =
+        Target::ALL.map(|target| target.requested(request).unwrap_or(0.0).to_le_bytes());
+    [
+        job.signature.map(|signature| digest([b"job", &signature.0.to_le_bytes()[..], name])),
+        Some(digest([b"request", user, name, &memory, &cores, &seconds])),
+        Some(digest([b"user", user, name])),
+    ]
+}

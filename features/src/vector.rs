@@ -1,0 +1,178 @@
+//! The feature vectors. Model files hold indexes into them, so new features go at the end.
+
+use yarnwise_domain::digest;
+
+use crate::recent::TRAIL_FEATURES;
+use crate::{Described, Recent, Target};
+
+const WORD_BUCKETS: usize = 32;
+const OF_JOB: usize = 13;
+const OF_STAGE: usize = 13;
+
+/// The last name stands for all the buckets that the words of the job's name fall into.
+pub const JOB_FEATURES: [&str; OF_JOB + 1] = [
+    "input size",
+    "input per task",
+    "first stage's tasks",
+    "last stage's share of tasks",
+    "stages",
+    "requested memory",
+    "last stage's requested memory",
+    "requested vcores",
+    "requested time",
+    "user",
+    "queue",
+    "name",
+    "name's first word",
+    "words of the name",
+];
+
+pub const STAGE_FEATURES: [&str; OF_STAGE + 3 * TRAIL_FEATURES] = [
+    "input size",
+    "input per task",
+    "tasks",
+    "first stage's tasks",
+    "stage's position",
+    "stages",
+    "requested memory",
+    "requested vcores",
+    "requested time",
+    "user",
+    "queue",
+    "name",
+    "name's first word",
+    "job's last run",
+    "job's last run but one",
+    "job's recent median",
+    "job's recent maximum",
+    "job's recent minimum",
+    "job's recent use of its request",
+    "time since job's last run",
+    "like request's last run",
+    "like request's last run but one",
+    "like request's recent median",
+    "like request's recent maximum",
+    "like request's recent minimum",
+    "like request's recent use of its request",
+    "time since like request's last run",
+    "user's last run",
+    "user's last run but one",
+    "user's recent median",
+    "user's recent maximum",
+    "user's recent minimum",
+    "user's recent use of requests",
+    "time since user's last run",
+];
+
+pub type JobVector = [f32; OF_JOB + WORD_BUCKETS];
+pub type StageVector = [f32; STAGE_FEATURES.len()];
+
+impl Described<'_> {
+    /// For the job-type classifier.
+    pub fn job_vector(&self) -> JobVector {
+        let stages = &self.submission.stages;
+        let (first, last) = (&stages[0], &stages[stages.len() - 1]);
+        let all_tasks: f32 = stages.iter().map(|stage| stage.tasks as f32).sum();
+        let [input, input_per_task] = self.input(0);
+        let [user, queue, name, first_word] = self.names();
+        let mut vector = [0.0; _];
+        vector[..OF_JOB].copy_from_slice(&[
+            input,
+            input_per_task,
+            first.tasks as f32,
+            last.tasks as f32 / all_tasks.max(1.0),
+            stages.len() as f32,
+            known(Target::MemoryMb.requested(first)),
+            known(Target::MemoryMb.requested(last)),
+            known(Target::Cores.requested(first)),
+            known(Target::Seconds.requested(first)),
+            user,
+            queue,
+            name,
+            first_word,
+        ]);
+        for word in self.words() {
+            vector[OF_JOB + digest([word.to_lowercase()]) as usize % WORD_BUCKETS] = 1.0;
+        }
+        vector
+    }
+
+    /// For the regressors, in the order of [`Target::ALL`].
+    pub fn stage_vectors(&self, stage: usize, recent: &Recent) -> [StageVector; 3] {
+        let stages = &self.submission.stages;
+        let [input, input_per_task] = self.input(stage);
+        let [memory, cores, seconds] = Target::ALL.map(|target| known(target.requested(&stages[stage])));
+        let [user, queue, name, first_word] = self.names();
+        let own = [
+            input,
+            input_per_task,
+            stages[stage].tasks as f32,
+            stages[0].tasks as f32,
+            stage as f32,
+            stages.len() as f32,
+            memory,
+            cores,
+            seconds,
+            user,
+            queue,
+            name,
+            first_word,
+        ];
+        recent.features(self, stage).map(|trails| {
+            let mut vector = [0.0; _];
+            vector[..OF_STAGE].copy_from_slice(&own);
+            vector[OF_STAGE..].copy_from_slice(trails.as_flattened());
+            vector
+        })
+    }
+
+    fn input(&self, stage: usize) -> [f32; 2] {
+        let bytes = known(self.input_bytes(stage).map(|bytes| bytes as f32));
+        [bytes, bytes / self.submission.stages[stage].tasks.max(1) as f32]
+    }
+
+    /// Each text as an arbitrary but fixed number, which two splits of a tree can single out.
+    fn names(&self) -> [f32; 4] {
+        let texts = [&self.submission.user, &self.submission.queue, &self.template].map(String::as_str);
+        [texts[0], texts[1], texts[2], self.words().next().unwrap_or_default()]
+            .map(|text| known((!text.is_empty()).then(|| (digest([text]) >> 44) as f32)))
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.template.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+    }
+}
+
+fn known(value: Option<f32>) -> f32 {
+    value.unwrap_or(f32::NAN)
+}
+
+#[cfg(test)]
+mod tests {
+    use yarnwise_domain::{Outcome, StageOutcome, StageRequest, Submission};
+
+    use super::*;
+
+    #[test]
+    fn each_feature_is_where_its_name_says() {
+        let request =
+            StageRequest { memory_mb: Some(4000), input_bytes: Some(600), ..StageRequest::named("map", 3) };
+        let submission = Submission { name: "load".into(), stages: vec![request], ..Submission::default() };
+        let job = Described::new(&submission);
+        let mut recent = Recent::default();
+        for peak in [500.0, 2000.0, 1000.0] {
+            let stages = vec![StageOutcome { peak_memory_mb: Some(peak), ..StageOutcome::default() }];
+            recent.record(&job, &Outcome { stages, ..Outcome::default() });
+        }
+
+        let [memory, _, seconds] = job.stage_vectors(0, &recent);
+
+        let at = |name| STAGE_FEATURES.iter().position(|known| *known == name).unwrap();
+        assert_eq!(memory[at("input per task")], 200.0);
+        assert_eq!(memory[at("requested memory")], 4000.0);
+        assert_eq!(memory[at("job's last run")], 1000_f32.ln());
+        assert_eq!(memory[at("like request's recent maximum")], 2000_f32.ln());
+        assert_eq!(memory[at("user's recent use of requests")], 0.25_f32.ln());
+        assert!(seconds[at("job's last run")].is_nan());
+    }
+}

@@ -1,0 +1,67 @@
+//! Streaming readers for job history, one module a format.
+//!
+//! [`read_file`] recognises the format and the compression from a file's content. It keeps what
+//! it can read, and names what it cannot in [`Reading::faults`]. The [`table`] module defines the
+//! job table, for whoever writes one or reads it from another container.
+
+mod mapreduce;
+mod source;
+pub mod table;
+
+use std::io;
+use std::path::Path;
+
+use yarnwise_domain::Job;
+
+use source::Source;
+
+/// The longest line or binary string that a reader accepts.
+const MAX_RECORD_BYTES: usize = 64 << 20;
+
+#[derive(Debug)]
+pub enum Content {
+    Jobs(Reading),
+    /// A MapReduce `_conf.xml`, which is read together with its history file.
+    JobConfiguration,
+    Parquet,
+    /// Not job history, for this reason.
+    Other(&'static str),
+}
+
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub jobs: Vec<Job>,
+    /// Each names a place in the file, and what was wrong there.
+    pub faults: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LogError {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("{0}")]
+    Malformed(String),
+}
+
+pub fn read_file(path: &Path) -> Result<Content, LogError> {
+    let source = Source::open(path)?;
+    let head = source.head();
+    let text = head.trim_ascii_start();
+    Ok(if let Some(header) = mapreduce::find_header(head) {
+        Content::Jobs(mapreduce::read(source.skip(header.length), header, path)?)
+    } else if head.starts_with(b"PAR1") {
+        Content::Parquet
+    } else if text.is_empty() {
+        Content::Other("it is empty")
+    } else if text.starts_with(b"<") {
+        if mapreduce::is_configuration(text) { Content::JobConfiguration } else { Content::Other(UNKNOWN) }
+    } else if table::is_json(text) {
+        Content::Jobs(table::read_json(source.skip(0))?)
+    } else if let Some(delimiter) = table::find_delimiter(text) {
+        Content::Jobs(table::read_delimited(source.skip(0), delimiter)?)
+    } else {
+        Content::Other(UNKNOWN)
+    })
+}
+
+const UNKNOWN: &str = "it is neither a MapReduce .jhist nor a job table with job_id and submit_time columns";

@@ -1,0 +1,105 @@
+//! The counters that tell of resource use.
+
+use serde::Deserialize;
+
+const BYTES_PER_MB: f64 = (1 << 20) as f64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(field_identifier, rename_all = "SCREAMING_SNAKE_CASE")]
+pub(super) enum Counter {
+    CpuMilliseconds,
+    GcTimeMillis,
+    PhysicalMemoryBytes,
+    #[serde(rename = "MAP_PHYSICAL_MEMORY_BYTES_MAX", alias = "REDUCE_PHYSICAL_MEMORY_BYTES_MAX")]
+    PhysicalMemoryBytesMax,
+    /// As the input format counted them.
+    BytesRead,
+    #[serde(
+        rename = "HDFS_BYTES_READ",
+        alias = "VIEWFS_BYTES_READ",
+        alias = "S3_BYTES_READ",
+        alias = "S3A_BYTES_READ",
+        alias = "GS_BYTES_READ",
+        alias = "ABFS_BYTES_READ",
+        alias = "ABFSS_BYTES_READ",
+        alias = "WASB_BYTES_READ",
+        alias = "OFS_BYTES_READ",
+        alias = "MAPRFS_BYTES_READ"
+    )]
+    SharedStorageBytesRead,
+    ReduceShuffleBytes,
+    SpilledRecords,
+    MapOutputRecords,
+    MillisMaps,
+    MillisReduces,
+    MbMillisMaps,
+    MbMillisReduces,
+    VcoresMillisMaps,
+    VcoresMillisReduces,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Debug, Default, Clone, Deserialize)]
+#[serde(from = "Groups")]
+pub(super) struct Counters(Vec<(Counter, u64)>);
+
+impl Counters {
+    pub fn get(&self, wanted: Counter) -> Option<u64> {
+        let values = self.0.iter().filter(|(counter, _)| *counter == wanted);
+        values.map(|&(_, value)| value).max()
+    }
+
+    /// For counters that read zero when monitoring is off.
+    pub fn measured(&self, wanted: Counter) -> Option<f64> {
+        self.get(wanted).filter(|&value| value > 0).map(|value| value as f64)
+    }
+
+    pub fn cpu_seconds(&self) -> Option<f64> {
+        self.measured(Counter::CpuMilliseconds).map(|millis| millis / 1000.0)
+    }
+
+    /// The highest sample, which Hadoop has kept since 3.0.
+    pub fn highest_memory_mb(&self) -> Option<f64> {
+        self.measured(Counter::PhysicalMemoryBytesMax).map(|bytes| bytes / BYTES_PER_MB)
+    }
+
+    /// For one task only: a job's `PHYSICAL_MEMORY_BYTES` is a sum.
+    pub fn task_peak_mb(&self) -> Option<f64> {
+        let last = self.measured(Counter::PhysicalMemoryBytes).map(|bytes| bytes / BYTES_PER_MB);
+        last.into_iter().chain(self.highest_memory_mb()).reduce(f64::max)
+    }
+
+    pub fn input_bytes(&self) -> Option<u64> {
+        let counted = self.get(Counter::BytesRead);
+        counted.filter(|&bytes| bytes > 0).or(self.get(Counter::SharedStorageBytesRead)).or(counted)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Groups {
+    groups: Vec<Group>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Group {
+    name: String,
+    counts: Vec<Count>,
+}
+
+#[derive(Deserialize)]
+struct Count {
+    name: Counter,
+    value: i64,
+}
+
+impl From<Groups> for Counters {
+    fn from(Groups { groups }: Groups) -> Self {
+        // A job's own counters may reuse Hadoop's names.
+        let hadoop = groups.into_iter().filter(|group| group.name.starts_with("org.apache.hadoop.mapred"));
+        let counts = hadoop.flat_map(|group| group.counts).filter(|count| count.name != Counter::Other);
+        Self(counts.filter_map(|count| Some((count.name, count.value.try_into().ok()?))).collect())
+    }
+}

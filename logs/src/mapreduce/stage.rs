@@ -1,0 +1,196 @@
+//! Gathers the attempts of a job's maps or reduces, and sums them up.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use yarnwise_domain::{Attempt, AttemptEnd, Job, Mean, StageOutcome, StageRequest, Status, Timestamp};
+
+use super::configuration::Configuration;
+use super::counters::{Counter, Counters};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phase {
+    /// A map without reduces has no sort buffer.
+    Map {
+        sorts: bool,
+    },
+    Reduce,
+}
+
+#[derive(Default)]
+pub(super) struct StageLog {
+    pub planned: Option<u32>,
+    pub totals: Counters,
+    tasks: BTreeMap<u32, TaskLog>,
+}
+
+#[derive(Default)]
+struct TaskLog {
+    block_hosts: Vec<Arc<str>>,
+    counters: Counters,
+    attempts: BTreeMap<u32, AttemptLog>,
+}
+
+#[derive(Default)]
+struct AttemptLog {
+    start_time: Option<Timestamp>,
+    finish_time: Option<Timestamp>,
+    end: Option<AttemptEnd>,
+    host: Option<Arc<str>>,
+    counters: Option<Counters>,
+}
+
+impl TaskLog {
+    fn success(&self) -> Option<&AttemptLog> {
+        self.attempts.values().rev().find(|attempt| attempt.end == Some(AttemptEnd::Succeeded))
+    }
+
+    fn counters_of_success(&self) -> &Counters {
+        self.success().and_then(|attempt| attempt.counters.as_ref()).unwrap_or(&self.counters)
+    }
+
+    fn ran_out_of_memory(&self) -> bool {
+        self.attempts.values().any(|attempt| attempt.end == Some(AttemptEnd::OutOfMemory))
+    }
+}
+
+impl StageLog {
+    pub fn tasks(&self) -> u32 {
+        self.planned.unwrap_or(self.tasks.len() as u32)
+    }
+
+    pub fn start_task(&mut self, task: u32, block_hosts: Vec<Arc<str>>) {
+        self.tasks.entry(task).or_default().block_hosts = block_hosts;
+    }
+
+    pub fn finish_task(&mut self, task: u32, counters: Option<Counters>) {
+        self.tasks.entry(task).or_default().counters = counters.unwrap_or_default();
+    }
+
+    pub fn start_attempt(&mut self, task: u32, attempt: u32, time: Option<Timestamp>) {
+        self.attempt(task, attempt).start_time = time;
+    }
+
+    /// An attempt can end twice, when a finished map's node is lost. Its first end tells of its needs.
+    pub fn end_attempt(
+        &mut self,
+        task: u32,
+        attempt: u32,
+        end: AttemptEnd,
+        finish_time: Option<Timestamp>,
+        host: Option<Arc<str>>,
+        counters: Option<Counters>,
+    ) {
+        let attempt = self.attempt(task, attempt);
+        if attempt.end.is_none() {
+            *attempt =
+                AttemptLog { start_time: attempt.start_time, finish_time, end: Some(end), host, counters };
+        }
+    }
+
+    fn attempt(&mut self, task: u32, attempt: u32) -> &mut AttemptLog {
+        self.tasks.entry(task).or_default().attempts.entry(attempt).or_default()
+    }
+
+    pub fn died_of_memory(&self) -> bool {
+        self.tasks.values().any(|task| task.success().is_none() && task.ran_out_of_memory())
+    }
+
+    pub fn append_to(
+        &self,
+        job: &mut Job,
+        phase: Phase,
+        configuration: &Configuration,
+        job_totals: &Counters,
+    ) {
+        let mut request = self.request(phase, configuration, job_totals);
+        if job.outcome.status != Status::Succeeded {
+            // What a job read before it stopped is not the size of its input.
+            request.input_bytes = None;
+        }
+        job.attempts.extend(self.attempts(job.submission.stages.len() as u32, phase));
+        job.outcome.stages.push(self.outcome(phase, &request));
+        job.submission.stages.push(request);
+    }
+
+    fn request(&self, phase: Phase, configuration: &Configuration, job_totals: &Counters) -> StageRequest {
+        use Counter::*;
+        let (name, millis, mb_millis, vcore_millis) = match phase {
+            Phase::Map { .. } => ("map", MillisMaps, MbMillisMaps, VcoresMillisMaps),
+            Phase::Reduce => ("reduce", MillisReduces, MbMillisReduces, VcoresMillisReduces),
+        };
+        let granted = |held| Some((job_totals.measured(held)? / job_totals.measured(millis)?).round() as u32);
+        StageRequest {
+            // The log has no split sizes, so the bytes read stand in for what the client knew.
+            input_bytes: self.total(Counters::input_bytes).filter(|_| phase != Phase::Reduce),
+            memory_mb: configuration.memory_mb(name).or_else(|| granted(mb_millis)),
+            vcores: configuration.vcores(name).or_else(|| granted(vcore_millis)),
+            heap_mb: configuration.heap_mb(name),
+            sort_buffer_mb: configuration.sort_buffer_mb().filter(|_| phase == Phase::Map { sorts: true }),
+            ..StageRequest::named(name, self.tasks())
+        }
+    }
+
+    fn outcome(&self, phase: Phase, request: &StageRequest) -> StageOutcome {
+        let counters = || self.tasks.values().map(TaskLog::counters_of_success);
+        let seconds = self.tasks.values().filter_map(|task| {
+            let success = task.success()?;
+            Some(success.finish_time?.seconds_since(success.start_time?)).filter(|&seconds| seconds >= 0.0)
+        });
+        let total_cpu = self.totals.cpu_seconds().filter(|_| request.tasks > 0);
+        let peaks = counters().filter_map(Counters::task_peak_mb).chain(self.totals.highest_memory_mb());
+        let peak_memory_mb = peaks.reduce(f64::max);
+        let has_highest =
+            counters().chain([&self.totals]).any(|counters| counters.highest_memory_mb().is_some());
+        let sum = |counter| self.total(|counters| counters.get(counter));
+        let output_records = sum(Counter::MapOutputRecords).filter(|&records| records > 0);
+        StageOutcome {
+            task_seconds: mean(seconds),
+            cpu_seconds: total_cpu
+                .map(|seconds| seconds / f64::from(request.tasks))
+                .or_else(|| mean(counters().filter_map(Counters::cpu_seconds))),
+            gc_seconds: mean(counters().filter_map(|c| Some(c.get(Counter::GcTimeMillis)? as f64 / 1000.0))),
+            peak_memory_mb,
+            peak_is_sample: peak_memory_mb.is_some() && !has_highest,
+            killed_at_mb: request.memory_mb.filter(|_| self.tasks.values().any(TaskLog::ran_out_of_memory)),
+            advised_mb: None,
+            shuffle_bytes: sum(Counter::ReduceShuffleBytes).filter(|_| phase == Phase::Reduce),
+            spill_ratio: sum(Counter::SpilledRecords).zip(output_records).map(|(a, b)| a as f64 / b as f64),
+        }
+    }
+
+    /// The job's own total, or else the sum over tasks.
+    fn total(&self, read: impl Fn(&Counters) -> Option<u64>) -> Option<u64> {
+        let by_task = self.tasks.values().filter_map(|task| read(task.counters_of_success()));
+        read(&self.totals).or_else(|| by_task.reduce(u64::saturating_add))
+    }
+
+    fn attempts(&self, stage: u32, phase: Phase) -> impl Iterator<Item = Attempt> {
+        self.tasks.iter().flat_map(move |(&task, log)| {
+            log.attempts.values().filter_map(move |attempt| {
+                let end = attempt.end?;
+                let fallback = (end == AttemptEnd::Succeeded).then_some(&log.counters);
+                let counters = attempt.counters.as_ref().or(fallback);
+                Some(Attempt {
+                    stage,
+                    task,
+                    end,
+                    start_time: attempt.start_time,
+                    finish_time: attempt.finish_time,
+                    cpu_seconds: counters.and_then(Counters::cpu_seconds),
+                    peak_memory_mb: counters.and_then(Counters::task_peak_mb),
+                    input_bytes: counters.and_then(|counters| match phase {
+                        Phase::Map { .. } => counters.input_bytes(),
+                        Phase::Reduce => counters.get(Counter::ReduceShuffleBytes),
+                    }),
+                    host: attempt.host.clone(),
+                    block_hosts: log.block_hosts.clone(),
+                })
+            })
+        })
+    }
+}
+
+fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    values.collect::<Mean>().value()
+}

@@ -1,0 +1,198 @@
+use std::borrow::Cow;
+
+use yarnwise_domain::{Framework, Status, Timestamp};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cell<'a> {
+    /// Unknown, which is never zero.
+    Empty,
+    Text(Cow<'a, str>),
+    Whole(i64),
+    Real(f64),
+    Time(Timestamp),
+    Flag(bool),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Text,
+    Whole,
+    Real,
+    Time,
+    Flag,
+}
+
+impl<'a> Cell<'a> {
+    pub fn text(text: &'a str) -> Self {
+        if text.is_empty() { Self::Empty } else { Self::Text(text.into()) }
+    }
+
+    pub(super) fn is_blank(&self) -> bool {
+        matches!(self, Self::Empty) || matches!(self, Self::Text(text) if text.trim().is_empty())
+    }
+
+    fn shown(&self) -> String {
+        match self {
+            Self::Empty => String::new(),
+            Self::Text(text) => text.to_string(),
+            Self::Whole(number) => number.to_string(),
+            Self::Real(number) => number.to_string(),
+            Self::Time(time) => time.to_string(),
+            Self::Flag(flag) => flag.to_string(),
+        }
+    }
+
+    fn refuse(&self, why: &str) -> String {
+        format!("{:?} {why}", self.shown().chars().take(40).collect::<String>())
+    }
+
+    fn word(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text.trim()) } else { None }
+    }
+}
+
+/// A field that a column stores.
+pub(super) trait Value: Sized {
+    const KIND: Kind;
+    fn to_cell(&self) -> Cell<'_>;
+    /// The cell is not blank. The error completes "column ...".
+    fn from_cell(cell: &Cell) -> Result<Self, String>;
+}
+
+impl<T: Value> Value for Option<T> {
+    const KIND: Kind = T::KIND;
+
+    fn to_cell(&self) -> Cell<'_> {
+        self.as_ref().map_or(Cell::Empty, T::to_cell)
+    }
+
+    fn from_cell(cell: &Cell) -> Result<Self, String> {
+        T::from_cell(cell).map(Some)
+    }
+}
+
+impl Value for String {
+    const KIND: Kind = Kind::Text;
+
+    fn to_cell(&self) -> Cell<'_> {
+        Cell::text(self)
+    }
+
+    fn from_cell(cell: &Cell) -> Result<Self, String> {
+        Ok(cell.shown())
+    }
+}
+
+impl Value for f64 {
+    const KIND: Kind = Kind::Real;
+
+    fn to_cell(&self) -> Cell<'_> {
+        Cell::Real(*self)
+    }
+
+    fn from_cell(cell: &Cell) -> Result<Self, String> {
+        let number = match cell {
+            Cell::Real(number) => Some(*number),
+            Cell::Whole(number) => Some(*number as f64),
+            other => other.word().and_then(|word| word.parse().ok()),
+        };
+        match number {
+            Some(number) if number < 0.0 => Err(cell.refuse("is negative")),
+            Some(number) if number.is_finite() => Ok(number),
+            _ => Err(cell.refuse("is not a number")),
+        }
+    }
+}
+
+impl Value for u64 {
+    const KIND: Kind = Kind::Whole;
+
+    fn to_cell(&self) -> Cell<'_> {
+        Cell::Whole(i64::try_from(*self).unwrap_or(i64::MAX))
+    }
+
+    /// pandas writes whole numbers as `3.0` once a column has a gap.
+    fn from_cell(cell: &Cell) -> Result<Self, String> {
+        let exact = match cell {
+            Cell::Whole(number) => u64::try_from(*number).ok(),
+            other => other.word().and_then(|word| word.parse().ok()),
+        };
+        exact.map(Ok).unwrap_or_else(|| match f64::from_cell(cell)? {
+            number if number.fract() == 0.0 => Ok(number as u64),
+            _ => Err(cell.refuse("is not a whole number")),
+        })
+    }
+}
+
+impl Value for u32 {
+    const KIND: Kind = Kind::Whole;
+
+    fn to_cell(&self) -> Cell<'_> {
+        Cell::Whole((*self).into())
+    }
+
+    fn from_cell(cell: &Cell) -> Result<Self, String> {
+        u64::from_cell(cell)?.try_into().map_err(|_| cell.refuse("is too large"))
+    }
+}
+
+impl Value for Timestamp {
+    const KIND: Kind = Kind::Time;
+
+    fn to_cell(&self) -> Cell<'_> {
+        Cell::Time(*self)
+    }
+
+    fn from_cell(cell: &Cell) -> Result<Self, String> {
+        match cell {
+            Cell::Time(time) => Ok(*time),
+            other => other.word().unwrap_or_default().parse().map_err(|why| cell.refuse(why)),
+        }
+    }
+}
+
+impl Value for bool {
+    const KIND: Kind = Kind::Flag;
+
+    fn to_cell(&self) -> Cell<'_> {
+        Cell::Flag(*self)
+    }
+
+    fn from_cell(cell: &Cell) -> Result<Self, String> {
+        one_of(cell, [true, false], |flag| if flag { "true" } else { "false" })
+    }
+}
+
+impl Value for Status {
+    const KIND: Kind = Kind::Text;
+
+    fn to_cell(&self) -> Cell<'_> {
+        Cell::text(self.name())
+    }
+
+    fn from_cell(cell: &Cell) -> Result<Self, String> {
+        one_of(cell, Self::ALL, Self::name)
+    }
+}
+
+impl Value for Framework {
+    const KIND: Kind = Kind::Text;
+
+    fn to_cell(&self) -> Cell<'_> {
+        if *self == Self::Other { Cell::Empty } else { Cell::text(self.name()) }
+    }
+
+    fn from_cell(cell: &Cell) -> Result<Self, String> {
+        one_of(cell, Self::ALL, Self::name)
+    }
+}
+
+fn one_of<T: Copy, const N: usize>(
+    cell: &Cell,
+    choices: [T; N],
+    name: fn(T) -> &'static str,
+) -> Result<T, String> {
+    let word = cell.shown();
+    let found = choices.into_iter().find(|&choice| name(choice).eq_ignore_ascii_case(word.trim()));
+    found.ok_or_else(|| cell.refuse(&format!("is not one of {}", choices.map(name).join(", "))))
+}

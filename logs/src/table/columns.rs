@@ -1,0 +1,84 @@
+use yarnwise_domain::Job;
+
+use super::cell::{Cell, Kind, Value};
+
+pub struct Column {
+    pub name: &'static str,
+    /// Whether the value is the job's, and so the same on each of its rows.
+    pub(super) is_of_job: bool,
+    kind: fn() -> Kind,
+    get: for<'a> fn(&'a Job, usize) -> Cell<'a>,
+    set: fn(&mut Job, usize, &Cell) -> Result<(), String>,
+}
+
+impl Column {
+    pub fn kind(&self) -> Kind {
+        (self.kind)()
+    }
+
+    pub fn get<'a>(&self, job: &'a Job, stage: usize) -> Cell<'a> {
+        (self.get)(job, stage)
+    }
+
+    pub(super) fn set(&self, job: &mut Job, stage: usize, cell: &Cell) -> Result<(), String> {
+        (self.set)(job, stage, cell).map_err(|why| format!("{} {why}", self.name))
+    }
+}
+
+fn kind_of<T: Value>(_field: fn(&Job) -> &T) -> Kind {
+    T::KIND
+}
+
+macro_rules! column {
+    ($name:literal, $part:ident.stages.$field:ident) => {
+        Column {
+            name: $name,
+            is_of_job: false,
+            kind: || kind_of(|job| &job.$part.stages[0].$field),
+            get: |job, stage| job.$part.stages[stage].$field.to_cell(),
+            set: |job, stage, cell| Value::from_cell(cell).map(|value| job.$part.stages[stage].$field = value),
+        }
+    };
+    ($name:literal, $($field:ident).+) => {
+        Column {
+            name: $name,
+            is_of_job: true,
+            kind: || kind_of(|job| &job.$($field).+),
+            get: |job, _| job.$($field).+.to_cell(),
+            set: |job, _, cell| Value::from_cell(cell).map(|value| job.$($field).+ = value),
+        }
+    };
+}
+
+pub static COLUMNS: [Column; 27] = [
+    column!("job_id", submission.job_id),
+    column!("stage", submission.stages.name),
+    column!("name", submission.name),
+    column!("user", submission.user),
+    column!("queue", submission.queue),
+    column!("submit_time", submission.submit_time),
+    column!("tasks", submission.stages.tasks),
+    column!("input_bytes", submission.stages.input_bytes),
+    column!("requested_memory_mb", submission.stages.memory_mb),
+    column!("requested_vcores", submission.stages.vcores),
+    column!("requested_seconds", submission.stages.seconds),
+    column!("start_time", outcome.start_time),
+    column!("finish_time", outcome.finish_time),
+    column!("status", outcome.status),
+    column!("task_seconds", outcome.stages.task_seconds),
+    column!("cpu_seconds", outcome.stages.cpu_seconds),
+    column!("peak_memory_mb", outcome.stages.peak_memory_mb),
+    column!("job_type", outcome.label),
+    column!("framework", submission.framework),
+    column!("query", submission.query),
+    column!("heap_mb", submission.stages.heap_mb),
+    column!("sort_buffer_mb", submission.stages.sort_buffer_mb),
+    column!("peak_is_sample", outcome.stages.peak_is_sample),
+    column!("killed_at_mb", outcome.stages.killed_at_mb),
+    column!("shuffle_bytes", outcome.stages.shuffle_bytes),
+    column!("gc_seconds", outcome.stages.gc_seconds),
+    column!("spill_ratio", outcome.stages.spill_ratio),
+];
+
+/// Only a dataset has this column: a job from a table has no application master.
+pub static MASTER_COLUMN: Column = column!("master_memory_mb", master_memory_mb);

@@ -1,0 +1,38 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use yarnwise_storage::{Header, WriteError, read_record, replace_file, write_record};
+
+use crate::{Experience, Model, Summary};
+
+const HEADER: Header = Header { format: "yarnwise-model", version: 1 };
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read the model {}: {cause}", path.display())]
+pub struct ModelError {
+    path: PathBuf,
+    cause: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelFile {
+    pub summary: Summary,
+    pub model: Model,
+    pub experience: Experience,
+}
+
+impl ModelFile {
+    pub fn load(path: &Path) -> Result<Self, ModelError> {
+        let failed = |cause: &dyn ToString| ModelError { path: path.to_owned(), cause: cause.to_string() };
+        let bytes = fs::read(path).map_err(|cause| failed(&cause))?;
+        HEADER.strip(&bytes).and_then(read_record).map_err(|cause| failed(&cause))
+    }
+
+    pub fn save(&self, path: &Path) -> Result<(), WriteError> {
+        replace_file(path, |out| {
+            HEADER.write(out)?;
+            write_record(out, self)
+        })
+    }
+}

@@ -1,0 +1,110 @@
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
+pub struct Node {
+    pub feature: u16,
+    /// A row goes left if its feature is below this. In a leaf, it is the prediction.
+    pub value: f32,
+    /// 0 marks a leaf, since the root is no node's child.
+    pub left: u32,
+    pub right: u32,
+    pub missing_goes_left: bool,
+}
+
+type Stored = (u16, f32, u32, u32, u8);
+
+impl From<Stored> for Node {
+    fn from((feature, value, left, right, missing): Stored) -> Self {
+        Self { feature, value, left, right, missing_goes_left: missing != 0 }
+    }
+}
+
+impl From<Node> for Stored {
+    fn from(node: Node) -> Self {
+        (node.feature, node.value, node.left, node.right, node.missing_goes_left.into())
+    }
+}
+
+impl Node {
+    pub fn leaf(value: f32) -> Self {
+        Self { feature: 0, value, left: 0, right: 0, missing_goes_left: false }
+    }
+}
+
+/// Every walk through a `Tree` ends at a leaf: it cannot be built or loaded otherwise.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<Node>")]
+pub struct Tree(Vec<Node>);
+
+impl TryFrom<Vec<Node>> for Tree {
+    type Error = &'static str;
+
+    fn try_from(nodes: Vec<Node>) -> Result<Self, Self::Error> {
+        let is_sound = |(index, node): (usize, &Node)| {
+            let is_later = |child: u32| (index + 1..nodes.len()).contains(&(child as usize));
+            node.value.is_finite() && (node.left == 0 || is_later(node.left) && is_later(node.right))
+        };
+        if nodes.is_empty() || !nodes.iter().enumerate().all(is_sound) {
+            return Err("a tree has a branch that leads nowhere");
+        }
+        Ok(Self(nodes))
+    }
+}
+
+impl Tree {
+    fn predict(&self, row: &[f32]) -> f32 {
+        let mut node = &self.0[0];
+        while node.left != 0 {
+            let value = row.get(usize::from(node.feature)).copied().unwrap_or(f32::NAN);
+            let goes_left = value < node.value || value.is_nan() && node.missing_goes_left;
+            node = &self.0[if goes_left { node.left } else { node.right } as usize];
+        }
+        node.value
+    }
+}
+
+/// Boosted trees, whose leaves add up.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Booster {
+    pub base: f32,
+    pub trees: Vec<Tree>,
+}
+
+impl Booster {
+    pub fn predict(&self, row: &[f32]) -> f32 {
+        self.trees.iter().fold(self.base, |sum, tree| sum + tree.predict(row))
+    }
+}
+
+/// A random forest, whose leaves are class indexes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Forest {
+    pub trees: Vec<Tree>,
+}
+
+impl Forest {
+    /// The class with most votes, the lowest on a tie, and its share of them.
+    pub fn predict(&self, row: &[f32], classes: usize) -> Option<(usize, f32)> {
+        let mut votes = vec![0_u32; classes];
+        for tree in &self.trees {
+            *votes.get_mut(tree.predict(row) as usize)? += 1;
+        }
+        let (class, &most) = votes.iter().enumerate().rev().max_by_key(|&(_, count)| count)?;
+        (most > 0).then(|| (class, most as f32 / self.trees.len() as f32))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tree_with_a_loop_or_a_missing_child_is_refused() {
+        let split = |left, right| Node { left, right, ..Node::leaf(1.0) };
+        assert!(Tree::try_from(vec![split(1, 2), Node::leaf(0.0), Node::leaf(0.0)]).is_ok());
+        assert!(Tree::try_from(vec![split(1, 2), split(1, 2), Node::leaf(0.0)]).is_err());
+        assert!(Tree::try_from(vec![split(1, 2), Node::leaf(0.0)]).is_err());
+        assert!(Tree::try_from(vec![]).is_err());
+    }
+}

@@ -1,0 +1,45 @@
+use std::fmt;
+use std::str::FromStr;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Sizing {
+    pub risk: Risk,
+    /// Sizes are multiples of this, and it is the smallest. A cluster may round further.
+    pub memory_step_mb: u32,
+    pub maximum_mb: Option<u32>,
+}
+
+impl Default for Sizing {
+    fn default() -> Self {
+        Self { risk: Risk::Share(0.01), memory_step_mb: 128, maximum_mb: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Risk {
+    /// Of first attempts that may be killed for memory.
+    Share(f64),
+    /// Whatever gives the least memory-time, retries included.
+    Cheapest,
+}
+
+impl FromStr for Risk {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.parse() {
+            Ok(share) if (1e-6..=0.5).contains(&share) => Ok(Self::Share(share)),
+            _ if text == "cheapest" => Ok(Self::Cheapest),
+            _ => Err("give a share from 0.000001 to 0.5, such as 0.01 for 1%, or `cheapest`"),
+        }
+    }
+}
+
+impl fmt::Display for Risk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Share(share) => share.fmt(f),
+            Self::Cheapest => f.write_str("cheapest"),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Each job type's share of the cluster, from the work that it has lately brought.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use yarnwise_domain::{Outcome, Submission};
+
+/// Per finished job, so a share looks back over some two hundred of them.
+const RETAINED: f64 = 0.995;
+const MAX_TYPES: usize = 128;
+/// This part of the cluster is split evenly, so that no type is squeezed out.
+const EVEN_PART: f64 = 0.2;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Shares {
+    types: BTreeMap<String, Usage>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Usage {
+    runs: u64,
+    recent_jobs: f64,
+    recent_task_seconds: f64,
+}
+
+pub(super) struct ShareRow<'a> {
+    pub job_type: &'a str,
+    pub runs: u64,
+    pub share: f64,
+    pub task_seconds_per_job: f64,
+}
+
+impl Shares {
+    pub fn observe(&mut self, job_type: &str, submission: &Submission, outcome: &Outcome) {
+        let stages = submission.stages.iter().zip(&outcome.stages);
+        let work =
+            stages.filter_map(|(request, result)| Some(f64::from(request.tasks) * result.task_seconds?));
+        let Some(work) = work.reduce(|a, b| a + b) else { return };
+        for usage in self.types.values_mut() {
+            usage.recent_jobs *= RETAINED;
+            usage.recent_task_seconds *= RETAINED;
+        }
+        let usage = self.types.entry(job_type.to_owned()).or_default();
+        *usage = Usage {
+            runs: usage.runs + 1,
+            recent_jobs: usage.recent_jobs + 1.0,
+            recent_task_seconds: usage.recent_task_seconds + work,
+        };
+        // A type that has had no job for some nine hundred others has gone, and so must the rarest of too many.
+        let rarest = self.types.values().map(|usage| usage.recent_jobs).fold(f64::INFINITY, f64::min);
+        let floor = if self.types.len() > MAX_TYPES { rarest } else { 0.01 };
+        self.types.retain(|_, usage| usage.recent_jobs > floor);
+    }
+
+    /// Shares go by the square root of work, which minimises the mean delay of queues that split
+    /// one capacity.
+    pub fn rows(&self) -> impl Iterator<Item = ShareRow<'_>> {
+        let weight = |usage: &Usage| usage.recent_task_seconds.max(1e-9).sqrt();
+        let total: f64 = self.types.values().map(weight).sum();
+        self.types.iter().map(move |(job_type, usage)| ShareRow {
+            job_type,
+            runs: usage.runs,
+            share: EVEN_PART / self.types.len() as f64 + (1.0 - EVEN_PART) * weight(usage) / total,
+            task_seconds_per_job: usage.recent_task_seconds / usage.recent_jobs,
+        })
+    }
+}

@@ -1,0 +1,15 @@
+//! The learned scheduler. It has no I/O, clock, lock or randomness: callers feed it events and the
+//! time, and carry out what it returns.
+//!
+//! It has two halves. The [`Learner`] takes outcomes and gives sizes and queue shares: it is the
+//! quota table. The [`Scheduler`] is a `Policy` that places containers, and consults an [`Advisor`]
+//! only when a job is submitted, killed or finished. A `Learner` is an `Advisor`, and the server
+//! wraps one to make it durable.
+
+mod advice;
+mod learner;
+mod placer;
+
+pub use advice::{Advice, Explanation, Reason, StageAdvice, Step};
+pub use learner::{Learned, Learner, Lesson, Quota, QuotaKind, Risk, Sizing};
+pub use placer::{Advisor, Scheduler};

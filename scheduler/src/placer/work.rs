@@ -1,0 +1,67 @@
+//! How much an application has left to do, which sets its turn.
+
+use yarnwise_domain::{Resources, Submission, Timestamp};
+
+use crate::Advice;
+
+/// A job yields to smaller ones that arrive up to this many times its remaining work later. So
+/// the order is least work first, and yet every job's turn comes.
+const PATIENCE: f64 = 50.0;
+/// For a task of which nothing is known.
+const ASSUMED_SECONDS: f64 = 60.0;
+
+pub(super) struct Work {
+    submitted: Timestamp,
+    stages: Vec<StageWork>,
+}
+
+struct StageWork {
+    tasks_left: u32,
+    seconds: f64,
+    size: Resources,
+    killed_at_mb: u64,
+}
+
+impl Work {
+    pub fn new(now: Timestamp, submission: &Submission, advice: &Advice, sizes: &[Resources]) -> Self {
+        let stages =
+            submission.stages.iter().zip(&advice.stages).zip(sizes).map(|((request, advice), &size)| {
+                StageWork {
+                    tasks_left: request.tasks,
+                    seconds: advice.task_seconds.unwrap_or(ASSUMED_SECONDS),
+                    size,
+                    killed_at_mb: 0,
+                }
+            });
+        Self { submitted: now, stages: stages.collect() }
+    }
+
+    /// Earlier is sooner.
+    pub fn turn(&self, cluster: Resources) -> Timestamp {
+        let left = self
+            .stages
+            .iter()
+            .map(|stage| f64::from(stage.tasks_left) * stage.seconds * stage.size.dominant_share(cluster));
+        self.submitted.plus_seconds(PATIENCE * left.sum::<f64>())
+    }
+
+    pub fn task_finished(&mut self, stage: u32) {
+        if let Some(stage) = self.stages.get_mut(stage as usize) {
+            stage.tasks_left = stage.tasks_left.saturating_sub(1);
+        }
+    }
+
+    /// Sibling tasks die together, and only the first at each size is news.
+    pub fn is_new_kill(&mut self, stage: u32, size: Resources) -> bool {
+        let Some(stage) = self.stages.get_mut(stage as usize) else { return false };
+        let is_new = size.memory_mb() > stage.killed_at_mb;
+        stage.killed_at_mb = stage.killed_at_mb.max(size.memory_mb());
+        is_new
+    }
+
+    pub fn resize(&mut self, stage: u32, size: Resources) {
+        if let Some(stage) = self.stages.get_mut(stage as usize) {
+            stage.size = size;
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The state file: a header, a snapshot, and then a line for each lesson since.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use yarnwise_storage::{Header, RecordError, read_record, replace_file, write_record};
+
+use crate::ServeError;
+
+const HEADER: Header = Header { format: "yarnwise-state", version: 1 };
+/// A new snapshot is due once the lessons outweigh both the old one and this.
+const SMALL_JOURNAL_BYTES: u64 = 8 << 20;
+
+pub(super) struct Journal {
+    path: PathBuf,
+    snapshot_bytes: u64,
+    appended_bytes: u64,
+    /// A failed append could not be taken back, so another would bury a torn line.
+    is_torn: bool,
+    _lock: File,
+}
+
+impl Journal {
+    pub fn lock(folder: &Path) -> Result<Self, ServeError> {
+        let failed =
+            |cause: io::Error| ServeError::State { path: folder.to_owned(), cause: cause.to_string() };
+        fs::create_dir_all(folder).map_err(failed)?;
+        let lock = File::create(folder.join("lock")).map_err(failed)?;
+        lock.try_lock().map_err(|refusal| match refusal {
+            TryLockError::WouldBlock => failed(io::Error::other("another server is using it")),
+            TryLockError::Error(cause) => failed(cause),
+        })?;
+        Ok(Self {
+            path: folder.join("state"),
+            snapshot_bytes: 0,
+            appended_bytes: 0,
+            is_torn: false,
+            _lock: lock,
+        })
+    }
+
+    /// `None` in a new folder. A last line without its end was never acknowledged, and is dropped.
+    pub fn read<S: DeserializeOwned, E: DeserializeOwned>(&self) -> Result<Option<(S, Vec<E>)>, ServeError> {
+        let bytes = match fs::read(&self.path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            read => read.map_err(|cause| self.error(cause))?,
+        };
+        let damaged = |line: usize, cause: RecordError| {
+            self.error(format!("line {line}: {cause}; the file is left as it is"))
+        };
+        let body = HEADER.strip(&bytes).map_err(|cause| damaged(1, cause))?;
+        let mut lines = body.split_inclusive(|&byte| byte == b'\n');
+        let snapshot = read_record(lines.next().unwrap_or_default()).map_err(|cause| damaged(2, cause))?;
+        let whole = lines.zip(3..).filter(|(line, _)| line.ends_with(b"\n"));
+        let entries = whole.map(|(line, number)| read_record(line).map_err(|cause| damaged(number, cause)));
+        Ok(Some((snapshot, entries.collect::<Result<_, _>>()?)))
+    }
+
+    /// Replaces the whole file.
+    pub fn restart(&mut self, snapshot: &impl Serialize) -> Result<(), ServeError> {
+        // Even after a failure, so that a full disk is not tried again at every lesson.
+        self.appended_bytes = 0;
+        replace_file(&self.path, |out| HEADER.write(out).and_then(|()| write_record(out, snapshot)))
+            .map_err(|failure| self.error(failure.cause))?;
+        self.snapshot_bytes = fs::metadata(&self.path).map_or(0, |file| file.len());
+        self.is_torn = false;
+        Ok(())
+    }
+
+    pub fn is_long(&self) -> bool {
+        self.is_torn || self.appended_bytes > self.snapshot_bytes.max(SMALL_JOURNAL_BYTES)
+    }
+
+    /// Returns once the entries are on disk. After an error, none of them is.
+    pub fn append(&mut self, entries: &[impl Serialize]) -> Result<(), ServeError> {
+        self.try_append(entries).map_err(|cause| self.error(cause))
+    }
+
+    fn try_append(&mut self, entries: &[impl Serialize]) -> io::Result<()> {
+        if self.is_torn {
+            return Err(io::Error::other("an earlier write failed half way"));
+        }
+        let mut lines = Vec::new();
+        entries.iter().try_for_each(|entry| write_record(&mut lines, entry))?;
+        let mut file = OpenOptions::new().append(true).open(&self.path)?;
+        let length = file.metadata()?.len();
+        file.write_all(&lines)
+            .and_then(|()| file.sync_data())
+            .inspect_err(|_| self.is_torn = file.set_len(length).is_err())?;
+        self.appended_bytes += lines.len() as u64;
+        Ok(())
+    }
+
+    fn error(&self, cause: impl ToString) -> ServeError {
+        ServeError::State { path: self.path.clone(), cause: cause.to_string() }
+    }
+}

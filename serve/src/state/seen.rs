@@ -1,0 +1,82 @@
+//! Which lessons have been learned, so that each counts once.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+use yarnwise_domain::{Submission, Timestamp, digest};
+use yarnwise_scheduler::Lesson;
+
+const REMEMBERED: usize = 1_000_000;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Seen {
+    /// The time of the latest id that has been forgotten.
+    horizon: Option<Timestamp>,
+    by_time: BTreeSet<(Timestamp, u64)>,
+    #[serde(skip)]
+    ids: FxHashSet<u64>,
+}
+
+/// A lesson's time, and an id for each stage that it tells of.
+pub(super) fn identify(cluster: &str, lesson: &Lesson) -> (Timestamp, Vec<u64>) {
+    let id = |job: &Submission, stage: &str, detail: &[u8]| {
+        digest([cluster.as_bytes(), &job.key().0.to_le_bytes(), stage.as_bytes(), detail])
+    };
+    match lesson {
+        Lesson::Finished { submission, outcome } => (
+            outcome.known_at(submission),
+            submission.stages.iter().map(|stage| id(submission, &stage.name, b"")).collect(),
+        ),
+        Lesson::Killed { submission, stage, memory_mb } => {
+            let stage = submission.stages.get(*stage as usize).map_or("", |stage| &stage.name);
+            (submission.submit_time, vec![id(submission, stage, &memory_mb.to_le_bytes())])
+        }
+    }
+}
+
+impl Seen {
+    /// After loading.
+    pub fn reindex(&mut self) {
+        self.ids = self.by_time.iter().map(|&(_, id)| id).collect();
+    }
+
+    pub fn contains(&self, id: u64) -> bool {
+        self.ids.contains(&id)
+    }
+
+    /// The horizon, if this time is too old to tell a repeat from news.
+    pub fn forgotten(&self, time: Timestamp) -> Option<Timestamp> {
+        self.horizon.filter(|&horizon| time <= horizon)
+    }
+
+    pub fn insert(&mut self, time: Timestamp, id: u64) {
+        self.insert_within(time, id, REMEMBERED);
+    }
+
+    fn insert_within(&mut self, time: Timestamp, id: u64, capacity: usize) {
+        if self.ids.insert(id) {
+            self.by_time.insert((time, id));
+        }
+        if self.by_time.len() > capacity
+            && let Some((time, id)) = self.by_time.pop_first()
+        {
+            self.ids.remove(&id);
+            self.horizon = self.horizon.max(Some(time));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_id_is_either_remembered_or_beyond_the_horizon() {
+        let mut seen = Seen::default();
+        let time = |id: u64| Timestamp((id * 7 % 20) as i64);
+        (0..20).for_each(|id| seen.insert_within(time(id), id, 5));
+        assert_eq!((0..20).filter(|&id| seen.contains(id)).count(), 5);
+        assert!((0..20).all(|id| seen.contains(id) != seen.forgotten(time(id)).is_some()));
+    }
+}

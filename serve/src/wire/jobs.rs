@@ -1,0 +1,142 @@
+use yarnwise_domain::{
+    Framework, Invalid, Outcome, StageOutcome, StageRequest, Status, Submission, Timestamp,
+};
+
+use super::{pb, required};
+
+const FRAMEWORKS: [(Framework, pb::Framework); 3] = [
+    (Framework::MapReduce, pb::Framework::Mapreduce),
+    (Framework::Hive, pb::Framework::Hive),
+    (Framework::Spark, pb::Framework::Spark),
+];
+const STATUSES: [(Status, pb::JobStatus); 5] = [
+    (Status::Succeeded, pb::JobStatus::Succeeded),
+    (Status::Failed, pb::JobStatus::Failed),
+    (Status::OutOfMemory, pb::JobStatus::OutOfMemory),
+    (Status::Killed, pb::JobStatus::Killed),
+    (Status::Incomplete, pb::JobStatus::Incomplete),
+];
+
+impl From<&Submission> for pb::Submission {
+    fn from(job: &Submission) -> Self {
+        let stages = job.stages.iter().map(|stage| pb::StageRequest {
+            name: stage.name.clone(),
+            tasks: Some(stage.tasks),
+            input_bytes: stage.input_bytes,
+            memory_mb: stage.memory_mb,
+            vcores: stage.vcores,
+            seconds: stage.seconds,
+            heap_mb: stage.heap_mb,
+            sort_buffer_mb: stage.sort_buffer_mb,
+        });
+        Self {
+            job_id: job.job_id.clone(),
+            name: job.name.clone(),
+            user: job.user.clone(),
+            queue: job.queue.clone(),
+            query: job.query.clone(),
+            framework: FRAMEWORKS.iter().find(|pair| pair.0 == job.framework).map_or(0, |pair| pair.1.into()),
+            submit_time_ms: job.submit_time.0,
+            stages: stages.collect(),
+        }
+    }
+}
+
+/// As it came, gaps and all.
+pub(crate) fn sketch(job: pb::Submission) -> Submission {
+    let framework =
+        FRAMEWORKS.iter().find(|pair| pair.1 == job.framework()).map_or(Framework::Other, |pair| pair.0);
+    let stages = job.stages.into_iter().map(|stage| StageRequest {
+        name: stage.name,
+        tasks: stage.tasks.unwrap_or(0),
+        input_bytes: stage.input_bytes,
+        memory_mb: stage.memory_mb,
+        vcores: stage.vcores,
+        seconds: stage.seconds,
+        heap_mb: stage.heap_mb,
+        sort_buffer_mb: stage.sort_buffer_mb,
+    });
+    Submission {
+        job_id: job.job_id,
+        name: job.name,
+        user: job.user,
+        queue: job.queue,
+        query: job.query,
+        framework,
+        submit_time: Timestamp(job.submit_time_ms),
+        stages: stages.collect(),
+    }
+}
+
+impl TryFrom<pb::Submission> for Submission {
+    type Error = Invalid;
+
+    /// Outcomes are told apart by their job's id, so a job that will have one needs an id.
+    fn try_from(mut job: pb::Submission) -> Result<Self, Invalid> {
+        required("job_id", Some(&job.job_id).filter(|id| !id.is_empty()))?;
+        for stage in &mut job.stages {
+            stage.tasks.get_or_insert(1);
+            if stage.name.is_empty() {
+                stage.name = StageRequest::DEFAULT_NAME.to_owned();
+            }
+        }
+        let submission = sketch(job);
+        submission.validate().map(|()| submission)
+    }
+}
+
+impl From<&Outcome> for pb::Outcome {
+    fn from(outcome: &Outcome) -> Self {
+        let stages = outcome.stages.iter().map(|stage| pb::StageOutcome {
+            task_seconds: stage.task_seconds,
+            cpu_seconds: stage.cpu_seconds,
+            gc_seconds: stage.gc_seconds,
+            peak_memory_mb: stage.peak_memory_mb,
+            peak_is_sample: stage.peak_is_sample,
+            killed_at_mb: stage.killed_at_mb,
+            advised_mb: stage.advised_mb,
+            shuffle_bytes: stage.shuffle_bytes,
+            spill_ratio: stage.spill_ratio,
+        });
+        Self {
+            status: STATUSES.iter().find(|pair| pair.0 == outcome.status).map_or(0, |pair| pair.1.into()),
+            start_time_ms: outcome.start_time.map(|time| time.0),
+            finish_time_ms: outcome.finish_time.map(|time| time.0),
+            job_type: outcome.label.clone(),
+            stages: stages.collect(),
+        }
+    }
+}
+
+/// Its values are checked once its submission is at hand.
+impl TryFrom<pb::Outcome> for Outcome {
+    type Error = Invalid;
+
+    fn try_from(outcome: pb::Outcome) -> Result<Self, Invalid> {
+        let status = required("status", STATUSES.iter().find(|pair| pair.1 == outcome.status()))?.0;
+        let stages = outcome.stages.into_iter().map(|stage| StageOutcome {
+            task_seconds: stage.task_seconds,
+            cpu_seconds: stage.cpu_seconds,
+            gc_seconds: stage.gc_seconds,
+            peak_memory_mb: stage.peak_memory_mb,
+            peak_is_sample: stage.peak_is_sample,
+            killed_at_mb: stage.killed_at_mb,
+            advised_mb: stage.advised_mb,
+            shuffle_bytes: stage.shuffle_bytes,
+            spill_ratio: stage.spill_ratio,
+        });
+        Ok(Self {
+            status,
+            start_time: outcome.start_time_ms.map(Timestamp),
+            finish_time: outcome.finish_time_ms.map(Timestamp),
+            label: outcome.job_type,
+            stages: stages.collect(),
+        })
+    }
+}
+
+pub(crate) fn report(report: pb::Report) -> Result<(Submission, Outcome), Invalid> {
+    let submission = Submission::try_from(required("submission", report.submission)?)?;
+    let outcome = Outcome::try_from(required("outcome", report.outcome)?)?;
+    outcome.validate(&submission).map(|()| (submission, outcome))
+}

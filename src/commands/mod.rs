@@ -1,0 +1,44 @@
+mod advise;
+mod demo;
+mod evaluate;
+mod ingest;
+mod jobs;
+mod observe;
+mod quotas;
+mod rm;
+mod serve;
+mod train;
+mod whatif;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Demo(demo::Demo),
+    Jobs(jobs::Jobs),
+    Ingest(ingest::Ingest),
+    Train(train::Train),
+    Evaluate(evaluate::Evaluate),
+    Advise(advise::Advise),
+    Serve(serve::Serve),
+    Observe(observe::Observe),
+    Quotas(quotas::Quotas),
+    Rm(rm::Rm),
+    Whatif(whatif::Whatif),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Demo(command) => command.run(),
+            Self::Jobs(command) => command.run(),
+            Self::Ingest(command) => command.run(),
+            Self::Train(command) => command.run(),
+            Self::Evaluate(command) => command.run(),
+            Self::Advise(command) => command.run(),
+            Self::Serve(command) => command.run(),
+            Self::Observe(command) => command.run(),
+            Self::Quotas(command) => command.run(),
+            Self::Rm(command) => command.run(),
+            Self::Whatif(command) => command.run(),
+        }
+    }
+}

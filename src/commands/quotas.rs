@@ -1,0 +1,38 @@
+use anyhow::Result;
+use yarnwise_scheduler::{Quota, QuotaKind};
+use yarnwise_serve::Client;
+
+use crate::flags::{Output, ServerUrl};
+use crate::output::{Sheet, Value, column};
+
+/// Show a server's quota table: each job type's share, and each recurring job's containers
+#[derive(clap::Args)]
+#[command(after_help = "Example: yarnwise quotas --server http://127.0.0.1:9470")]
+pub struct Quotas {
+    #[command(flatten)]
+    server: ServerUrl,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Quotas {
+    pub fn run(self) -> Result<()> {
+        let columns = [
+            column("kind", "", |quota: &Quota| match quota.kind {
+                QuotaKind::JobType => "job_type",
+                QuotaKind::Signature => "signature",
+            }),
+            column("job_type", "Type", |quota: &Quota| Value::name(&quota.job_type)),
+            column("user", "User", |quota: &Quota| Value::name(&quota.user)),
+            column("name", "Job", |quota: &Quota| Value::name(&quota.name)),
+            column("stage", "Stage", |quota: &Quota| Value::name(&quota.stage)),
+            column("runs", "Runs", |quota: &Quota| quota.runs),
+            column("share", "Share", |quota: &Quota| Value::share(quota.share)),
+            column("memory_mb", "Memory (MiB)", |quota: &Quota| quota.memory_mb),
+            column("vcores", "Vcores", |quota: &Quota| quota.vcores),
+            column("work_seconds", "Work (task-s)", |quota: &Quota| quota.work_seconds),
+        ];
+        let quotas = Client::connect(&self.server.server)?.quotas()?;
+        Ok(Sheet::new("quotas", columns).print(self.output.format, quotas)?)
+    }
+}

@@ -1,0 +1,36 @@
+//! The `yarnwise` command. Each subcommand is one thin file under `commands/`.
+
+mod commands;
+mod flags;
+mod history;
+mod output;
+mod replays;
+
+use std::io::{self, ErrorKind};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A learned scheduler for Hadoop YARN
+#[derive(Parser)]
+#[command(version, after_help = "To see it all work: yarnwise demo")]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(()) => ExitCode::SUCCESS,
+        // A reader such as `head` has had enough.
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            output::note(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,142 @@
+use yarnwise_logs::table::{Cell, guard_text};
+
+/// Of a name in a table. CSV and JSON have it whole.
+const NAME_WIDTH: usize = 48;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value {
+    Unknown,
+    Text(String),
+    /// Text that may be long, and that a table shortens.
+    Name(String),
+    Whole(i64),
+    Real(f64),
+    /// From 0 to 1. A table shows it as a percentage.
+    Share(f64),
+    Flag(bool),
+}
+
+impl Value {
+    pub fn share(share: impl Into<Option<f64>>) -> Self {
+        share.into().map_or(Self::Unknown, Self::Share)
+    }
+
+    pub fn name(name: &str) -> Self {
+        if name.is_empty() { Self::Unknown } else { Self::Name(name.to_owned()) }
+    }
+
+    pub(super) fn is_number(&self) -> bool {
+        matches!(self, Self::Whole(_) | Self::Real(_) | Self::Share(_))
+    }
+
+    pub(super) fn into_json(self) -> serde_json::Value {
+        match self {
+            Self::Unknown => serde_json::Value::Null,
+            Self::Text(text) | Self::Name(text) => text.into(),
+            Self::Whole(number) => number.into(),
+            Self::Real(number) | Self::Share(number) => number.into(),
+            Self::Flag(flag) => flag.into(),
+        }
+    }
+
+    pub(super) fn into_csv(self) -> String {
+        match self {
+            Self::Unknown => String::new(),
+            Self::Text(text) | Self::Name(text) => guard_text(&text).into_owned(),
+            Self::Whole(number) => number.to_string(),
+            Self::Real(number) | Self::Share(number) => number.to_string(),
+            Self::Flag(flag) => flag.to_string(),
+        }
+    }
+
+    pub(super) fn into_display(self) -> String {
+        match self {
+            Self::Unknown => "-".to_owned(),
+            Self::Text(text) => printable(&text),
+            Self::Name(name) => shortened(&printable(&name.split_whitespace().collect::<Vec<_>>().join(" "))),
+            Self::Whole(number) => number.to_string(),
+            Self::Real(number) if number.abs() < 1.0 => format!("{number:.3}"),
+            Self::Real(number) if number.abs() < 10.0 => format!("{number:.2}"),
+            Self::Real(number) => format!("{number:.1}"),
+            Self::Share(share) => percent(share),
+            Self::Flag(flag) => (if flag { "yes" } else { "no" }).to_owned(),
+        }
+    }
+}
+
+pub fn percent(share: f64) -> String {
+    let decimals = if share > 0.0 && share < 0.02 { 2 } else { 1 };
+    format!("{:.decimals$}%", share * 100.0)
+}
+
+/// Control characters would be commands to a terminal, and direction marks would reorder a line.
+pub fn printable(text: &str) -> String {
+    let is_command =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if is_command(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// From the middle, since Hive puts the stage at the end.
+fn shortened(name: &str) -> String {
+    let chars: Vec<char> = name.chars().collect();
+    if chars.len() <= NAME_WIDTH {
+        return name.to_owned();
+    }
+    let (head, tail) = (&chars[..NAME_WIDTH - 15], &chars[chars.len() - 14..]);
+    head.iter().chain(&['…']).chain(tail).collect()
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Unknown, Into::into)
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        if text.is_empty() { Self::Unknown } else { Self::Text(text) }
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl From<f64> for Value {
+    fn from(number: f64) -> Self {
+        Self::Real(number)
+    }
+}
+
+impl From<f32> for Value {
+    fn from(number: f32) -> Self {
+        // Through its shortest text, or 0.1 would print as 0.10000000149.
+        number.to_string().parse().map_or(Self::Unknown, Self::Real)
+    }
+}
+
+macro_rules! whole {
+    ($($number:ty),*) => {$(
+        impl From<$number> for Value {
+            fn from(number: $number) -> Self {
+                Self::Whole(number as i64)
+            }
+        }
+    )*};
+}
+whole!(u32, u64, usize);
+
+impl From<Cell<'_>> for Value {
+    fn from(cell: Cell) -> Self {
+        match cell {
+            Cell::Empty => Self::Unknown,
+            Cell::Text(text) => Self::name(&text),
+            Cell::Whole(number) => Self::Whole(number),
+            Cell::Real(number) => Self::Real(number),
+            Cell::Time(time) => Self::Text(time.to_string()),
+            Cell::Flag(flag) => Self::Flag(flag),
+        }
+    }
+}

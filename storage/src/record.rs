@@ -1,0 +1,91 @@
+use std::io::{self, Write};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecordError {
+    #[error("it is not a {0} file")]
+    OtherFormat(&'static str),
+    #[error("it has format version {found}, and this yarnwise reads up to version {known}; upgrade yarnwise")]
+    Newer { found: u32, known: u32 },
+    #[error("it is damaged: the checksum does not match")]
+    Checksum,
+    #[error("it is damaged: {0}")]
+    Content(#[from] serde_json::Error),
+}
+
+/// The first line of a stored file: `{"format":"yarnwise-model","version":1}`.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Header {
+    pub format: &'static str,
+    pub version: u32,
+}
+
+impl Header {
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        serde_json::to_writer(&mut *out, self)?;
+        out.write_all(b"\n")
+    }
+
+    /// Returns what follows the header, if this build can read it.
+    pub fn strip<'a>(&self, file: &'a [u8]) -> Result<&'a [u8], RecordError> {
+        #[derive(Deserialize)]
+        struct Found {
+            format: String,
+            version: u32,
+        }
+
+        let end = file.iter().position(|&byte| byte == b'\n').map_or(file.len(), |at| at + 1);
+        let found = serde_json::from_slice::<Found>(&file[..end])
+            .ok()
+            .filter(|found| found.format == self.format)
+            .ok_or(RecordError::OtherFormat(self.format))?;
+        if found.version > self.version {
+            return Err(RecordError::Newer { found: found.version, known: self.version });
+        }
+        Ok(&file[end..])
+    }
+}
+
+/// Writes one line: the CRC-32 of the JSON in hexadecimal, a space, and the JSON.
+pub fn write_record(out: &mut dyn Write, record: &impl Serialize) -> io::Result<()> {
+    let json = serde_json::to_vec(record)?;
+    write!(out, "{:08x} ", crc32fast::hash(&json))?;
+    out.write_all(&json)?;
+    out.write_all(b"\n")
+}
+
+pub fn read_record<T: DeserializeOwned>(line: &[u8]) -> Result<T, RecordError> {
+    let (checksum, json) = line.trim_ascii_end().split_at_checked(9).ok_or(RecordError::Checksum)?;
+    if checksum != format!("{:08x} ", crc32fast::hash(json)).as_bytes() {
+        return Err(RecordError::Checksum);
+    }
+    Ok(serde_json::from_slice(json)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_changed_byte_is_noticed() {
+        let mut line = Vec::new();
+        write_record(&mut line, &[10, 20]).unwrap();
+        assert_eq!(read_record::<Vec<u32>>(&line).unwrap(), [10, 20]);
+        for at in 0..line.len() - 1 {
+            let mut damaged = line.clone();
+            damaged[at] ^= 1;
+            assert!(read_record::<Vec<u32>>(&damaged).is_err(), "byte {at}");
+        }
+    }
+
+    #[test]
+    fn a_newer_version_is_told_apart_from_another_format() {
+        let header = Header { format: "sample", version: 1 };
+        assert_eq!(header.strip(b"{\"format\":\"sample\",\"version\":1}\nrest").unwrap(), b"rest");
+        let newer = header.strip(b"{\"format\":\"sample\",\"version\":2}\n");
+        assert!(matches!(newer, Err(RecordError::Newer { found: 2, known: 1 })));
+        assert!(matches!(header.strip(b"job_id,name\n"), Err(RecordError::OtherFormat(_))));
+    }
+}

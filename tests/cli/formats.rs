@@ -1,0 +1,44 @@
+//! Files that users have stored must go on opening. The examples were made from `jobs.csv` by
+//! `ingest`, `train`, and `serve` with `observe`, and a released version's never change.
+
+use crate::sandbox::Sandbox;
+
+const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats");
+
+fn with_examples(names: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    for name in names.iter().chain(&["jobs.csv"]) {
+        sandbox.write(name, std::fs::read(format!("{EXAMPLES}/{name}")).unwrap());
+    }
+    sandbox
+}
+
+fn assert_knows_the_nightly_job(advice: &serde_json::Value) {
+    assert_eq!(advice["job_type"], "short-cpu-bound");
+    assert!((600..1024).contains(&advice["stages"][0]["memory_mb"].as_u64().unwrap()), "{advice}");
+}
+
+#[test]
+fn a_version_1_dataset_opens() {
+    let sandbox = with_examples(&[
+        "dataset-v1/_manifest",
+        "dataset-v1/stages/part-00001.parquet",
+        "dataset-v1/tasks/part-00001.parquet",
+    ]);
+    assert_eq!(sandbox.json("jobs dataset-v1"), sandbox.json("jobs jobs.csv"));
+}
+
+#[test]
+fn a_version_1_model_opens() {
+    assert_knows_the_nightly_job(
+        &with_examples(&["model-v1"]).json("advise --model model-v1 --name nightly"),
+    );
+}
+
+#[test]
+fn a_version_1_state_opens() {
+    let sandbox = with_examples(&["state-v1/state"]);
+    let server = sandbox.serve("--state state-v1");
+    assert_knows_the_nightly_job(&sandbox.json(&format!("advise --server {} --name nightly", server.url)));
+    assert_eq!(sandbox.json(&format!("observe jobs.csv --server {}", server.url))["learned"], 0);
+}

@@ -1,0 +1,7 @@
+//! The binary, as its users run it.
+
+mod formats;
+mod history;
+mod learning;
+mod sandbox;
+mod serving;

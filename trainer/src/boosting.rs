@@ -1,0 +1,81 @@
+//! The demand regressors. This is the only module that knows hessboost.
+
+use hessboost::config::LeafEstimation;
+use hessboost::prelude::*;
+use hessboost::tree::RegTree;
+use yarnwise_features::{STAGE_FEATURES, StageVector};
+use yarnwise_model::{Booster, Node, Tree};
+
+use crate::{MIN_EXAMPLES, TrainError};
+
+const PART: &str = "demand regressors";
+const ROUNDS: usize = 80;
+const DEPTH: usize = 6;
+const LEARNING_RATE: f64 = 0.1;
+
+pub(crate) fn fit(
+    rows: &[(StageVector, f32)],
+    seed: u64,
+) -> std::result::Result<Option<Booster>, TrainError> {
+    if rows.len() < MIN_EXAMPLES {
+        return Ok(None);
+    }
+    let fitted = boost(rows, seed).map_err(TrainError::fit(PART))?;
+    let trees = fitted.trees().iter().map(plain_tree).collect::<std::result::Result<_, _>>();
+    Ok(Some(Booster { base: fitted.base_score(), trees: trees.map_err(TrainError::fit(PART))? }))
+}
+
+fn boost(rows: &[(StageVector, f32)], seed: u64) -> Result<BoostedModel> {
+    let features: Vec<f32> = rows.iter().flat_map(|(vector, _)| *vector).collect();
+    let labels: Vec<f32> = rows.iter().map(|&(_, label)| label).collect();
+    let data = DMatrix::from_dense(&features, rows.len(), STAGE_FEATURES.len())?.with_labels(&labels)?;
+    // The median, since run times have tails that would drag a mean about.
+    let parameters = TrainingParams::builder()
+        .objective(Objective::AbsoluteError)
+        .leaf_estimation(LeafEstimation::Exact)
+        .tree_method(TreeMethod::Hist)
+        .max_depth(DEPTH)
+        .eta(LEARNING_RATE)
+        .min_child_weight(5.0)
+        .colsample_bytree(0.8)
+        .seed(seed)
+        .build()?;
+    train(&parameters, &data, ROUNDS)
+}
+
+fn plain_tree(tree: &RegTree) -> std::result::Result<Tree, &'static str> {
+    let nodes = tree.nodes().iter().map(|node| match node.is_leaf() {
+        true => Node::leaf(node.leaf_value),
+        false => Node {
+            feature: node.split_feature as u16,
+            value: node.split_cond.clamp(f32::MIN, f32::MAX),
+            left: node.left as u32,
+            right: node.right as u32,
+            missing_goes_left: node.default_left,
+        },
+    });
+    nodes.collect::<Vec<_>>().try_into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_plain_trees_predict_what_the_library_does() {
+        let rows: Vec<(StageVector, f32)> = (0..300)
+            .map(|n| {
+                let mut vector = [f32::NAN; _];
+                vector[0] = n as f32;
+                vector[3] = if n % 3 == 0 { f32::NAN } else { (n % 7) as f32 };
+                (vector, (n / 50) as f32 + if n % 3 == 0 { 4.0 } else { 0.0 })
+            })
+            .collect();
+        let (library, plain) = (boost(&rows, 1).unwrap(), fit(&rows, 1).unwrap().unwrap());
+        for (vector, label) in &rows {
+            let expected = library.predict_row(vector, Iterations::Best).unwrap();
+            assert!((plain.predict(vector) - expected).abs() < 1e-4);
+            assert!((expected - label).abs() < 1.5);
+        }
+    }
+}

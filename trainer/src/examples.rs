@@ -1,0 +1,118 @@
+//! Training rows, each built from what was known when its job was submitted.
+
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use yarnwise_domain::{Job, Moment, Status};
+use yarnwise_features::{Described, JobVector, Profile, Recent, StageVector, Target};
+use yarnwise_model::Model;
+
+use crate::{TrainError, boosting, clustering, forest};
+
+const MAX_STAGE_ROWS: usize = 100_000;
+/// smartcore's forest is slow, and types need fewer rows than sizes do.
+const MAX_JOB_ROWS: usize = 10_000;
+
+pub(crate) struct JobRow {
+    pub vector: JobVector,
+    pub label: String,
+    pub profile: Profile,
+}
+
+pub struct Examples {
+    seed: u64,
+    recent: Recent,
+    running: FxHashMap<usize, Vec<[StageVector; 3]>>,
+    jobs: Reservoir<JobRow>,
+    /// For each target, vectors with the logarithm of the value that followed.
+    stages: [Reservoir<(StageVector, f32)>; 3],
+}
+
+impl Examples {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            seed,
+            recent: Recent::default(),
+            running: FxHashMap::default(),
+            jobs: Reservoir::new(MAX_JOB_ROWS, seed),
+            stages: std::array::from_fn(|_| Reservoir::new(MAX_STAGE_ROWS, seed)),
+        }
+    }
+
+    /// Takes the moments of `chronology(jobs)`, in order.
+    pub fn add(&mut self, jobs: &[Job], moment: Moment) {
+        match moment {
+            Moment::Submitted(index) => {
+                let job = Described::new(&jobs[index].submission);
+                let stages = 0..job.submission.stages.len();
+                self.running
+                    .insert(index, stages.map(|stage| job.stage_vectors(stage, &self.recent)).collect());
+            }
+            Moment::Finished(index) => {
+                let vectors = self.running.remove(&index).unwrap_or_default();
+                self.add_finished(&jobs[index], vectors);
+            }
+        }
+    }
+
+    fn add_finished(&mut self, Job { submission, outcome, .. }: &Job, vectors: Vec<[StageVector; 3]>) {
+        let job = Described::new(submission);
+        self.recent.record(&job, outcome);
+        if outcome.status != Status::Succeeded {
+            return;
+        }
+        self.jobs.offer(|| JobRow {
+            vector: job.job_vector(),
+            label: outcome.label.clone(),
+            profile: Profile::of(submission, outcome),
+        });
+        for (vectors, result) in vectors.iter().zip(&outcome.stages) {
+            for target in Target::ALL {
+                if let Some(value) = target.observed(result) {
+                    self.stages[target as usize].offer(|| (vectors[target as usize], value.ln()));
+                }
+            }
+        }
+    }
+
+    pub fn fit(&self) -> Result<Model, TrainError> {
+        let (typing, regressors) = rayon::join(
+            || {
+                let (types, classes) = clustering::find_types(&self.jobs.rows, self.seed)?;
+                Ok((types, forest::fit(&self.jobs.rows, &classes, self.seed)?))
+            },
+            || {
+                self.stages
+                    .par_iter()
+                    .map(|rows| boosting::fit(&rows.rows, self.seed))
+                    .collect::<Result<Vec<_>, _>>()
+            },
+        );
+        let ((types, classifier), mut regressors) = (typing?, regressors?.into_iter());
+        Ok(Model { types, classifier, regressors: std::array::from_fn(|_| regressors.next().flatten()) })
+    }
+}
+
+/// A uniform sample of all the rows offered so far.
+struct Reservoir<T> {
+    rows: Vec<T>,
+    capacity: usize,
+    offered: usize,
+    random: Xoshiro256PlusPlus,
+}
+
+impl<T> Reservoir<T> {
+    fn new(capacity: usize, seed: u64) -> Self {
+        Self { rows: Vec::new(), capacity, offered: 0, random: Xoshiro256PlusPlus::seed_from_u64(seed) }
+    }
+
+    fn offer(&mut self, row: impl FnOnce() -> T) {
+        self.offered += 1;
+        if self.rows.len() < self.capacity {
+            self.rows.push(row());
+        } else if let Some(slot) = self.rows.get_mut(self.random.gen_range(0..self.offered)) {
+            *slot = row();
+        }
+    }
+}

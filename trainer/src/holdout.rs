@@ -1,0 +1,104 @@
+//! Training as a rehearsal: history is replayed in order, and trees are only ever scored, and
+//! calibrated, on jobs later than those that they were fitted on.
+
+use yarnwise_domain::{Job, Mean, Moment, Status, chronology};
+use yarnwise_features::{Described, Target};
+use yarnwise_model::{Accuracy, Experience, Model, ModelFile, Summary, TargetAccuracy};
+
+use crate::{Examples, TrainError};
+
+/// Shares of the history. Trees fitted at the first build up a record of errors, and those fitted
+/// at the second are scored on the rest.
+const REHEARSAL_FITS: [f64; 2] = [0.4, 0.8];
+
+pub fn train(jobs: &[Job], seed: u64) -> Result<ModelFile, TrainError> {
+    let finished = || jobs.iter().filter(|job| job.is_complete());
+    let times = || finished().map(|job| job.submission.submit_time);
+    let (first_submission, last_submission) =
+        times().min().zip(times().max()).ok_or(TrainError::NoHistory)?;
+    let fits = REHEARSAL_FITS.map(|share| (share * jobs.len() as f64).ceil() as usize);
+
+    let (mut examples, mut experience, mut model) =
+        (Examples::new(seed), Experience::default(), Model::default());
+    let (mut scores, mut submitted) = (Scores::default(), 0);
+    for moment in chronology(jobs) {
+        match moment {
+            Moment::Submitted(index) => {
+                if fits.contains(&submitted) {
+                    model = examples.fit()?;
+                }
+                if submitted >= fits[1] {
+                    scores.add(&model, &experience, &jobs[index]);
+                }
+                submitted += 1;
+            }
+            Moment::Finished(index) => {
+                let job = Described::new(&jobs[index].submission);
+                let job_type = experience.job_type(&model, &job);
+                experience.record(&model, &job, &job_type.name, &jobs[index].outcome);
+            }
+        }
+        examples.add(jobs, moment);
+    }
+    let summary = Summary {
+        jobs: finished().count(),
+        stages: finished().map(|job| job.submission.stages.len()).sum(),
+        first_submission,
+        last_submission,
+        seed,
+        accuracy: scores.into_accuracy(),
+    };
+    Ok(ModelFile { summary, model: examples.fit()?, experience })
+}
+
+#[derive(Default)]
+struct Scores {
+    jobs: usize,
+    job_type: Mean,
+    classifier: Mean,
+    commonest_type: Mean,
+    errors: [Mean; 3],
+    request_errors: [Mean; 3],
+}
+
+impl Scores {
+    fn add(&mut self, model: &Model, experience: &Experience, Job { submission, outcome, .. }: &Job) {
+        if outcome.status != Status::Succeeded {
+            return;
+        }
+        self.jobs += 1;
+        let job = Described::new(submission);
+        let guess = experience.job_type(model, &job);
+        if let Some(actual) = model.types.of_finished(submission, outcome) {
+            let hit = |name: &str| f64::from(name == actual);
+            self.job_type.add(Some(hit(&guess.name)));
+            self.classifier.add(model.classify(&job).map(|guess| hit(&guess.name)));
+            self.commonest_type.add(model.types.types.first().map(|commonest| hit(&commonest.name)));
+        }
+        for (stage, result) in outcome.stages.iter().enumerate() {
+            let forecasts = experience.forecast(model, &job, &guess.name, stage);
+            for (target, forecast) in Target::ALL.into_iter().zip(forecasts) {
+                let Some(actual) = target.observed(result) else { continue };
+                let error = |predicted: f64| (predicted / f64::from(actual)).ln().abs();
+                let requested = target.requested(&submission.stages[stage]).map(f64::from);
+                self.errors[target as usize]
+                    .add(forecast.map(|forecast| forecast.median()).or(requested).map(error));
+                self.request_errors[target as usize].add(requested.map(error));
+            }
+        }
+    }
+
+    fn into_accuracy(self) -> Accuracy {
+        Accuracy {
+            jobs: self.jobs,
+            job_type: self.job_type.value(),
+            classifier: self.classifier.value(),
+            commonest_type: self.commonest_type.value(),
+            targets: std::array::from_fn(|target| TargetAccuracy {
+                stages: self.errors[target].count(),
+                error: self.errors[target].value(),
+                request_error: self.request_errors[target].value(),
+            }),
+        }
+    }
+}
