@@ -1,5 +1,7 @@
 //! Reads `LOGS`, and tells the user what could not be read.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use yarnwise_datasets::{Severity, read_history};
 use yarnwise_domain::Job;
@@ -10,6 +12,13 @@ use crate::output::note;
 const FAULTS_SHOWN_FOR_A_FILE: usize = 10;
 
 impl Logs {
+    pub fn protect_from(&self, output: Option<&Path>) -> Result<()> {
+        let Some(Ok(output)) = output.map(Path::canonicalize) else { return Ok(()) };
+        let is_input = self.paths.iter().any(|input| input.canonicalize().is_ok_and(|input| input == output));
+        ensure!(!is_input, "{} is one of the logs, and would be overwritten", output.display());
+        Ok(())
+    }
+
     pub fn read(&self) -> Result<Vec<Job>> {
         let history = read_history(&self.paths);
         for notices in history.notices.chunk_by(|a, b| a.path == b.path) {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use yarnwise_analysis::Metrics;
 use yarnwise_domain::Locality;
-use yarnwise_rm::{AttemptRecord, Cluster, Replay, ReplayOptions, Workload};
+use yarnwise_rm::{AttemptRecord, Cluster, Fate, Replay, ReplayOptions, Workload};
 use yarnwise_storage::replace_file;
 
 use crate::flags::{Format, Logs, Output, Seed};
@@ -39,6 +39,7 @@ pub struct Setting {
 impl ReplayFlags {
     pub fn prepare(&self) -> Result<Setting> {
         let given = self.cluster.as_deref().map(read_cluster).transpose()?;
+        self.logs.protect_from(self.schedule.as_deref())?;
         let jobs = self.logs.read()?;
         let cluster = given.unwrap_or_else(|| {
             let assumed = Cluster::assumed_for(&jobs);
@@ -50,11 +51,16 @@ impl ReplayFlags {
             !workload.is_empty(),
             "no job can be replayed: none is finished and has a task of known duration"
         );
-        if workload.left_out > 0 {
-            note(format_args!(
-                "warning: jobs left out as unfinished or of unknown duration: {}",
-                workload.left_out
-            ));
+        let gaps = [
+            (workload.gaps.jobs_left_out, "jobs left out as unfinished or of unknown duration"),
+            (workload.gaps.stages_left_out, "stages left out as of unknown duration"),
+            (
+                workload.gaps.requests_assumed,
+                "stages with no request, which get the power of two above their peak",
+            ),
+        ];
+        for (count, gap) in gaps.into_iter().filter(|&(count, _)| count > 0) {
+            note(format_args!("warning: {gap}: {count}"));
         }
         Ok(Setting {
             workload,
@@ -67,7 +73,11 @@ impl ReplayFlags {
         if let Some(path) = &self.schedule {
             write_schedule(path, &setting.workload, replays)?;
         }
-        Ok(setting.compare(self.output.format, replays)?)
+        setting.compare(self.output.format, replays)?;
+        let finished_any =
+            |(_, replay): &(&str, Replay)| replay.jobs.iter().any(|job| job.fate == Fate::Finished);
+        ensure!(replays.iter().any(finished_any), "no job could finish on this cluster");
+        Ok(())
     }
 }
 
@@ -107,7 +117,7 @@ fn warn_of_unfinished_jobs(policy: &str, metrics: &Metrics) {
     let causes = [
         (metrics.refused_jobs, "asked for a container that no node can grant"),
         (metrics.out_of_memory_jobs, "ran out of memory in the largest container"),
-        (metrics.stalled_jobs, "were stopped to end a deadlock among application masters"),
+        (metrics.stalled_jobs, "were stopped because application masters left no room for their tasks"),
     ];
     for (count, cause) in causes.into_iter().filter(|&(count, _)| count > 0) {
         note(format_args!("warning: under {policy}, the times leave out jobs that {cause}: {count}"));

@@ -8,7 +8,7 @@ use yarnwise_domain::{
     Decision, Event, Job, Policy, PolicyError, Resources, StageOutcome, StageRequest, Timestamp,
 };
 use yarnwise_rm::{AttemptOutcome, Cluster, Fate, Replay, ReplayOptions, Workload, replay};
-use yarnwise_scheduler::{Learner, Scheduler};
+use yarnwise_scheduler::{Learner, Scheduler, Sizing};
 
 const OPTIONS: ReplayOptions = ReplayOptions { seed: 1, keeps_attempts: true };
 const NODE: Resources = Resources::new(8192, 4);
@@ -151,5 +151,26 @@ proptest! {
                 prop_assert!(alongside.map(|other| other.size).sum::<Resources>().fits_in(NODE));
             }
         }
+    }
+}
+
+#[test]
+fn the_learned_policy_never_goes_above_the_users_cap() {
+    let (cluster, sizing) = (cluster(1), Sizing { maximum_mb: Some(2048), ..Sizing::default() });
+    let workload = Workload::new(&[job(0, 1, 60.0, 1024, 3000.0)], &cluster, 1);
+    let whatif = WhatIf { workload: &workload, cluster: &cluster, model: None, sizing, options: OPTIONS };
+    let replay = whatif.run(&[PolicyName::Learned]).unwrap().remove(0);
+    assert_eq!((replay.attempts.len(), replay.jobs[0].fate), (2, Fate::OutOfMemory));
+}
+
+#[test]
+fn every_policy_gets_the_same_request_where_the_logs_have_none() {
+    let mut job = job(0, 1, 1e9, 0, 3000.0);
+    job.submission.stages[0].memory_mb = None;
+    for policy in PolicyName::ALL {
+        assert_eq!(
+            sizes_and_outcomes(&run(std::slice::from_ref(&job), &cluster(1), policy)),
+            [(4096, AttemptOutcome::Finished)]
+        );
     }
 }

@@ -1,12 +1,11 @@
 //! A dataset's task table: one row for each attempt of each task.
 
-use std::path::Path;
+use std::io;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use yarnwise_domain::{Attempt, AttemptEnd, Job, Timestamp};
 use yarnwise_logs::table::{Cell, Kind};
-use yarnwise_storage::WriteError;
 
 use crate::parquet::{self, Table};
 
@@ -32,16 +31,16 @@ const COLUMNS: [(&str, Kind, Getter); 12] = [
     }),
 ];
 
-pub(crate) fn write(path: &Path, jobs: &[&Job]) -> Result<(), WriteError> {
+pub(crate) fn encode(jobs: &[&Job]) -> io::Result<Vec<u8>> {
     let rows = || jobs.iter().flat_map(|&job| job.attempts.iter().map(move |attempt| (job, attempt)));
     let columns =
         COLUMNS.map(|(name, kind, get)| parquet::column(name, kind, rows().map(|(j, a)| get(j, a))));
-    parquet::write(path, columns.into())
+    parquet::encode(columns.into())
 }
 
 /// Gives each of a part's jobs its attempts.
-pub(crate) fn read_into(path: &Path, jobs: &mut [Job]) -> Result<(), String> {
-    let table = Table::read(path)?;
+pub(crate) fn read_into(bytes: Vec<u8>, jobs: &mut [Job]) -> Result<(), String> {
+    let table = Table::decode(bytes, |_| true)?;
     let mut columns = COLUMNS.iter().map(|(name, ..)| table.cells(name)).collect::<Result<Vec<_>, _>>()?;
     let mut owners: FxHashMap<_, _> = jobs
         .iter_mut()

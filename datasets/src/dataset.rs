@@ -1,8 +1,9 @@
-//! A folder of Parquet parts. The manifest counts the parts, and is replaced last, so an
+//! A folder of Parquet parts. The manifest lists the parts, and is replaced last, so an
 //! interrupted run leaves the dataset as it was.
 
 use std::fs::{self, File};
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
@@ -31,7 +32,14 @@ pub enum DatasetError {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Manifest {
-    parts: u32,
+    parts: Vec<Checksums>,
+}
+
+/// CRC-32s of a part's two files, since Parquet's pages have none.
+#[derive(Debug, Serialize, Deserialize)]
+struct Checksums {
+    stages: u32,
+    tasks: u32,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -84,32 +92,37 @@ impl Dataset {
         })
     }
 
-    pub(crate) fn parts(&self) -> impl Iterator<Item = u32> + use<> {
-        1..=self.manifest.parts
+    pub(crate) fn parts(&self) -> Range<usize> {
+        0..self.manifest.parts.len()
     }
 
-    pub(crate) fn read_part(&self, part: u32) -> Result<Vec<Job>, DatasetError> {
-        let mut jobs = self.read_stages(part)?;
-        let path = self.path(TASKS, part);
-        attempts::read_into(&path, &mut jobs).map_err(|cause| unreadable(&path, cause))?;
+    pub(crate) fn read_part(&self, part: usize) -> Result<Vec<Job>, DatasetError> {
+        let (mut jobs, path) = (self.read_stages(part)?, self.path(TASKS, part));
+        let bytes = read_checked(&path, self.manifest.parts[part].tasks)?;
+        attempts::read_into(bytes, &mut jobs).map_err(|cause| unreadable(&path, cause))?;
         Ok(jobs)
     }
 
-    fn read_stages(&self, part: u32) -> Result<Vec<Job>, DatasetError> {
+    fn read_stages(&self, part: usize) -> Result<Vec<Job>, DatasetError> {
         let path = self.path(STAGES, part);
-        let reading = stages::read_part(&path).map_err(|cause| unreadable(&path, cause))?;
+        let bytes = read_checked(&path, self.manifest.parts[part].stages)?;
+        let reading = stages::read_part(bytes).map_err(|cause| unreadable(&path, cause))?;
         reading.faults.first().map_or(Ok(()), |fault| Err(unreadable(&path, fault)))?;
         Ok(reading.jobs)
     }
 
     fn append(&mut self, jobs: &[&Job]) -> Result<(), WriteError> {
-        self.manifest.parts += 1;
-        for table in [STAGES, TASKS] {
-            let path = self.folder.join(table);
-            fs::create_dir_all(&path).map_err(|cause| WriteError { path, cause })?;
-        }
-        attempts::write(&self.path(TASKS, self.manifest.parts), jobs)?;
-        stages::write(&self.path(STAGES, self.manifest.parts), jobs)?;
+        let store = |table: &str, encoded: io::Result<Vec<u8>>| {
+            let path = self.path(table, self.manifest.parts.len());
+            let prepared = fs::create_dir_all(self.folder.join(table)).and(encoded);
+            let bytes = prepared.map_err(|cause| WriteError { path: path.clone(), cause })?;
+            replace_file(&path, |out| out.write_all(&bytes)).map(|()| crc32fast::hash(&bytes))
+        };
+        let checksums = Checksums {
+            tasks: store(TASKS, attempts::encode(jobs))?,
+            stages: store(STAGES, stages::encode(jobs))?,
+        };
+        self.manifest.parts.push(checksums);
         self.commit()
     }
 
@@ -120,9 +133,14 @@ impl Dataset {
         })
     }
 
-    fn path(&self, table: &str, part: u32) -> PathBuf {
-        self.folder.join(table).join(format!("part-{part:05}.parquet"))
+    fn path(&self, table: &str, part: usize) -> PathBuf {
+        self.folder.join(table).join(format!("part-{:05}.parquet", part + 1))
     }
+}
+
+fn read_checked(path: &Path, checksum: u32) -> Result<Vec<u8>, DatasetError> {
+    let bytes = fs::read(path).map_err(|cause| unreadable(path, cause))?;
+    if crc32fast::hash(&bytes) == checksum { Ok(bytes) } else { Err(unreadable(path, RecordError::Checksum)) }
 }
 
 /// Waits for any other writer.

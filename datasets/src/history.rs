@@ -1,14 +1,14 @@
 //! Reads whatever a user gives as `LOGS`.
 
-use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use walkdir::WalkDir;
 use yarnwise_domain::Job;
+use yarnwise_logs::table::COLUMNS;
 use yarnwise_logs::{Content, Reading, read_file};
 
+use crate::merge::merge_records;
 use crate::{Dataset, DatasetError, stages};
 
 #[derive(Debug, Default)]
@@ -52,7 +52,7 @@ pub fn read_history(paths: &[PathBuf]) -> History {
         history.jobs.append(&mut part.jobs);
         history.notices.append(&mut part.notices);
     }
-    keep_fullest_records(&mut history.jobs);
+    history.jobs = merge_records(std::mem::take(&mut history.jobs));
     history.jobs.sort_by_cached_key(|job| job.submission.submit_time);
     history
 }
@@ -92,7 +92,7 @@ fn read_input(input: &Input) -> History {
     match input {
         Input::File(path) => match read_file(path) {
             Ok(Content::Jobs(reading)) => history.take(path, reading),
-            Ok(Content::Parquet) => match stages::read_table(path) {
+            Ok(Content::Parquet(bytes)) => match stages::read_table(bytes) {
                 Ok(reading) => history.take(path, reading),
                 Err(cause) => history.note(Severity::Unreadable, path, cause),
             },
@@ -122,6 +122,14 @@ fn read_input(input: &Input) -> History {
 impl History {
     fn take(&mut self, path: &Path, reading: Reading) {
         self.jobs = reading.jobs;
+        let partition_keys = path.iter().filter_map(|folder| Some(folder.to_str()?.split_once('=')?.0));
+        for key in partition_keys.filter(|key| COLUMNS.iter().any(|column| column.name == *key)) {
+            self.note(
+                Severity::Flawed,
+                path,
+                format!("the {key} in a folder's name is not read; make it a column"),
+            );
+        }
         for fault in reading.faults {
             self.note(Severity::Flawed, path, fault);
         }
@@ -130,19 +138,4 @@ impl History {
     fn note(&mut self, severity: Severity, path: &Path, cause: impl ToString) {
         self.notices.push(Notice { severity, path: path.to_owned(), cause: cause.to_string() });
     }
-}
-
-/// Of several records of one job, a finished one beats an unfinished one, then the latest (a later
-/// application attempt), then the one with most detail, then the first.
-fn keep_fullest_records(jobs: &mut Vec<Job>) {
-    let mut best = FxHashMap::default();
-    for (index, job) in jobs.iter().enumerate() {
-        let has_request = job.submission.stages.iter().any(|stage| stage.memory_mb.is_some());
-        let merit =
-            (job.is_complete(), job.outcome.finish_time, job.attempts.len(), has_request, Reverse(index));
-        let known = best.entry(job.submission.key()).or_insert(merit);
-        *known = merit.max(*known);
-    }
-    let mut indexes = 0..;
-    jobs.retain(|job| indexes.next() == best.get(&job.submission.key()).map(|(.., Reverse(index))| *index));
 }

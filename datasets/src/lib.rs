@@ -6,6 +6,7 @@
 mod attempts;
 mod dataset;
 mod history;
+mod merge;
 mod parquet;
 pub mod sample;
 mod stages;

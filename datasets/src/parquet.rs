@@ -1,12 +1,12 @@
 //! Between Parquet files and columns of cells.
 
-use std::fs::File;
-use std::path::Path;
+use std::io::{self, Cursor};
+use std::panic;
+use std::sync::Once;
 
 use polars::prelude::*;
 use yarnwise_domain::Timestamp;
 use yarnwise_logs::table::{Cell, Kind};
-use yarnwise_storage::{WriteError, replace_file};
 
 pub(crate) fn column<'a>(name: &str, kind: Kind, cells: impl Iterator<Item = Cell<'a>>) -> Column {
     let name = PlSmallStr::from(name);
@@ -33,40 +33,62 @@ pub(crate) fn column<'a>(name: &str, kind: Kind, cells: impl Iterator<Item = Cel
     }
 }
 
-pub(crate) fn write(path: &Path, columns: Vec<Column>) -> Result<(), WriteError> {
-    replace_file(path, |out| {
-        let mut frame = DataFrame::new_infer_height(columns).map_err(std::io::Error::other)?;
-        ParquetWriter::new(out).finish(&mut frame).map(drop).map_err(std::io::Error::other)
-    })
+pub(crate) fn encode(columns: Vec<Column>) -> io::Result<Vec<u8>> {
+    let (mut frame, mut bytes) =
+        (DataFrame::new_infer_height(columns).map_err(io::Error::other)?, Vec::new());
+    ParquetWriter::new(&mut bytes).finish(&mut frame).map_err(io::Error::other)?;
+    Ok(bytes)
 }
 
-pub(crate) struct Table(DataFrame);
+pub(crate) struct Table {
+    /// Of every column in the file, read or not.
+    pub headers: Vec<String>,
+    frame: DataFrame,
+}
 
 pub(crate) type Cells<'a> = Box<dyn Iterator<Item = Cell<'a>> + 'a>;
 
 impl Table {
-    pub fn read(path: &Path) -> Result<Self, String> {
-        let file = File::open(path).map_err(|cause| cause.to_string())?;
-        // polars panics on some damaged pages, and on column types that this build leaves out.
-        match std::panic::catch_unwind(|| ParquetReader::new(file).finish()) {
-            Ok(Ok(frame)) => Ok(Self(frame)),
-            Ok(Err(cause)) => Err(format!("it is not valid Parquet: {cause}")),
-            Err(_) => Err("it is damaged, or has a Parquet column type that yarnwise cannot read".to_owned()),
+    /// Reads only the wanted columns, so that the others may be of any type.
+    pub fn decode(bytes: Vec<u8>, is_wanted: fn(&str) -> bool) -> Result<Self, String> {
+        let read = || -> PolarsResult<Self> {
+            let mut reader = ParquetReader::new(Cursor::new(bytes));
+            let headers: Vec<String> = reader.schema()?.iter_names().map(ToString::to_string).collect();
+            let wanted = headers.iter().filter(|header| is_wanted(header)).cloned().collect();
+            Ok(Self { frame: reader.with_columns(Some(wanted)).finish()?, headers })
+        };
+        hush_polars_panics();
+        match panic::catch_unwind(read) {
+            Ok(table) => table.map_err(|cause| format!("its Parquet cannot be decoded: {cause}")),
+            Err(_) => {
+                Err("it is damaged, or a column has a Parquet type that yarnwise cannot read".to_owned())
+            }
         }
     }
 
     pub fn rows(&self) -> usize {
-        self.0.height()
-    }
-
-    pub fn headers(&self) -> impl Iterator<Item = &str> {
-        self.0.columns().iter().map(|column| column.name().as_str())
+        self.frame.height()
     }
 
     pub fn cells(&self, name: &str) -> Result<Cells<'_>, String> {
-        let column = self.0.column(name).map_err(|_| format!("it has no {name} column"))?;
+        let column = self.frame.column(name).map_err(|_| format!("it has no {name} column"))?;
         cells(column.as_materialized_series()).map_err(|cause| format!("column {name}: {cause}"))
     }
+}
+
+/// polars panics on some damaged pages. Those are caught, and reported as errors.
+fn hush_polars_panics() {
+    static HUSHED: Once = Once::new();
+    HUSHED.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            let is_in_polars = info.location().is_some_and(|place| place.file().contains("polars"));
+            if !is_in_polars && !std::thread::current().name().is_some_and(|name| name.starts_with("polars"))
+            {
+                report(info);
+            }
+        }));
+    });
 }
 
 fn cells(series: &Series) -> PolarsResult<Cells<'_>> {
@@ -92,7 +114,13 @@ fn cells(series: &Series) -> PolarsResult<Cells<'_>> {
             };
             boxed(series.datetime()?.physical().iter(), move |time| Cell::Time(Timestamp(time / per_milli)))
         }
-        other if other.is_primitive_numeric() => {
+        other if other.is_integer() || other.is_categorical() || other.is_enum() => {
+            // As text, which is exact for ids of any size.
+            let texts = series.cast(&DataType::String)?;
+            let texts: Vec<_> = texts.str()?.iter().map(|text| text.map(str::to_owned)).collect();
+            boxed(texts.into_iter(), |text| Cell::Text(text.into()))
+        }
+        other if other.is_float() => {
             let numbers: Vec<_> = series.cast(&DataType::Float64)?.f64()?.iter().collect();
             boxed(numbers.into_iter(), real)
         }

@@ -62,9 +62,25 @@ impl Status {
 }
 
 impl Outcome {
-    /// When this became known: never before the job was submitted.
+    /// When this became known: never before the job was submitted, and with no finish time, just
+    /// after the last time that we have.
     pub fn known_at(&self, submission: &Submission) -> Timestamp {
-        self.finish_time.or(self.start_time).unwrap_or_default().max(submission.submit_time)
+        let began = self.start_time.unwrap_or_default().max(submission.submit_time);
+        self.finish_time.unwrap_or(began + 1).max(submission.submit_time)
+    }
+
+    /// The size at which a stage was killed for memory. Where only the status says so, it was the
+    /// last stage that ran, in the container that it had.
+    pub fn killed_at_mb(&self, submission: &Submission, stage: usize) -> Option<u32> {
+        let result = &self.stages[stage];
+        if self.status != Status::OutOfMemory || self.stages.iter().any(|stage| stage.killed_at_mb.is_some())
+        {
+            return result.killed_at_mb;
+        }
+        let ran = |stage: &StageOutcome| stage.peak_memory_mb.or(stage.task_seconds).is_some();
+        let peak = result.peak_memory_mb.map(|peak| peak as u32);
+        let size = result.advised_mb.or(submission.stages[stage].memory_mb).or(peak);
+        size.filter(|_| stage == self.stages.iter().rposition(ran).unwrap_or(0))
     }
 
     pub fn validate(&self, submission: &Submission) -> Result<(), Invalid> {

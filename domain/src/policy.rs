@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::{AppId, ContainerId, GroupId, Limits, NodeId, Outcome, RackId, Resources, Submission, Timestamp};
+use crate::{
+    AppId, ContainerId, GroupId, Invalid, Limits, NodeId, Outcome, RackId, Resources, Submission, Timestamp,
+};
 
 pub trait Policy {
     /// Takes events in order, and appends what it decides.
@@ -18,6 +20,8 @@ pub trait Policy {
 
 #[derive(Debug, thiserror::Error)]
 pub enum PolicyError {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
     /// The event contradicts earlier ones.
     #[error("{0}")]
     Contradiction(String),

@@ -64,17 +64,26 @@ impl Submission {
     /// YARN's ids are unique, and `job_X` is `application_X`. Other schedulers reuse ids, so there
     /// the time of submission is part of the key.
     pub fn key(&self) -> JobKey {
-        let id = self.job_id.as_str();
-        let serial = id.strip_prefix("job_").or_else(|| id.strip_prefix("application_"));
-        let is_yarn_serial = |serial: &&str| {
-            serial
-                .split_once('_')
-                .is_some_and(|(start, count)| [start, count].iter().all(|part| part.parse::<u64>().is_ok()))
+        let is_yarn_serial = |serial: &str| {
+            let parts = serial.split_once('_');
+            parts.is_some_and(|(start, count)| start.parse::<u64>().is_ok() && count.parse::<u64>().is_ok())
         };
-        JobKey(match serial.filter(is_yarn_serial) {
-            Some(serial) if self.framework != Framework::Other => digest([serial]),
-            serial => digest([serial.unwrap_or(id).as_bytes(), &self.submit_time.0.to_le_bytes()]),
-        })
+        match self.serial() {
+            serial if self.framework != Framework::Other && is_yarn_serial(serial) => {
+                JobKey(digest([serial]))
+            }
+            _ => self.timed_key(),
+        }
+    }
+
+    /// The key of this job in a source that does not name its framework.
+    pub fn timed_key(&self) -> JobKey {
+        JobKey(digest([self.serial().as_bytes(), &self.submit_time.0.to_le_bytes()]))
+    }
+
+    fn serial(&self) -> &str {
+        let id = self.job_id.as_str();
+        id.strip_prefix("job_").or_else(|| id.strip_prefix("application_")).unwrap_or(id)
     }
 
     pub fn validate(&self) -> Result<(), Invalid> {

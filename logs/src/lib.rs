@@ -8,7 +8,7 @@ mod mapreduce;
 mod source;
 pub mod table;
 
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
 use yarnwise_domain::Job;
@@ -23,7 +23,8 @@ pub enum Content {
     Jobs(Reading),
     /// A MapReduce `_conf.xml`, which is read together with its history file.
     JobConfiguration,
-    Parquet,
+    /// The file's bytes, for a reader that knows Parquet.
+    Parquet(Vec<u8>),
     /// Not job history, for this reason.
     Other(&'static str),
 }
@@ -50,7 +51,9 @@ pub fn read_file(path: &Path) -> Result<Content, LogError> {
     Ok(if let Some(header) = mapreduce::find_header(head) {
         Content::Jobs(mapreduce::read(source.skip(header.length), header, path)?)
     } else if head.starts_with(b"PAR1") {
-        Content::Parquet
+        let mut bytes = Vec::new();
+        source.skip(0).read_to_end(&mut bytes)?;
+        Content::Parquet(bytes)
     } else if text.is_empty() {
         Content::Other("it is empty")
     } else if text.starts_with(b"<") {

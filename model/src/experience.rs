@@ -31,6 +31,7 @@ pub struct Recurring {
     /// The latest submission, with its name masked.
     pub latest: Submission,
     pub runs: u64,
+    last_job: u64,
     last_finish: Timestamp,
     evidence: VecDeque<Evidence>,
     stages: Vec<RecurringStage>,
@@ -122,7 +123,7 @@ impl Experience {
     pub fn record(&mut self, model: &Model, job: &Described, job_type: &str, outcome: &Outcome) {
         let finish = outcome.known_at(job.submission);
         for (stage, result) in outcome.stages.iter().enumerate() {
-            if let Some(memory_mb) = result.killed_at_mb {
+            if let Some(memory_mb) = outcome.killed_at_mb(job.submission, stage) {
                 self.record_kill(job, stage, memory_mb);
             }
             // A job that stopped early shows neither its peak nor its length.
@@ -132,9 +133,17 @@ impl Experience {
         }
         self.recent.record(job, outcome);
         if let Some(recurring) = self.recurring_mut(job) {
-            recurring.runs += 1;
+            // A job's stages may be reported one at a time.
+            let is_new_run = recurring.last_job != job.submission.key().0;
+            recurring.last_job = job.submission.key().0;
+            recurring.runs += u64::from(is_new_run);
             recurring.last_finish = finish.max(recurring.last_finish);
-            if outcome.status == Status::Succeeded {
+            if !is_new_run {
+                let stages = &mut recurring.latest.stages;
+                let more =
+                    job.submission.stages.iter().filter(|new| stages.iter().all(|old| old.name != new.name));
+                stages.extend(more.cloned().collect::<Vec<_>>());
+            } else if outcome.status == Status::Succeeded {
                 recurring.latest = masked(job);
             }
             if let Some(evidence) = Evidence::of(job.submission, outcome) {

@@ -14,4 +14,4 @@ pub use cluster::{Cluster, ClusterError};
 pub use replay::{AttemptOutcome, AttemptRecord, Fate, JobRecord, Replay, Usage};
 pub use simulation::{ReplayOptions, replay};
 pub use stock::{Stock, StockKind};
-pub use workload::Workload;
+pub use workload::{Gaps, Workload};

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use yarnwise_domain::{
-    Attempt, AttemptEnd, Job, NodeId, Resources, StageOutcome, Submission, Timestamp, digest,
+    Attempt, AttemptEnd, Job, NodeId, Resources, StageOutcome, StageRequest, Status, Submission, Timestamp,
+    digest,
 };
 
 use crate::Cluster;
@@ -16,8 +17,17 @@ const DEFAULT_MEMORY_MB: u32 = 1024;
 pub struct Workload {
     /// In order of submission.
     pub(crate) jobs: Vec<JobPlan>,
-    /// Unfinished jobs, and those with no task whose duration is known.
-    pub left_out: usize,
+    pub gaps: Gaps,
+}
+
+/// Where the logs fell short.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Gaps {
+    /// Unfinished, or with no task whose duration is known.
+    pub jobs_left_out: usize,
+    /// Of successful jobs, for want of a duration.
+    pub stages_left_out: usize,
+    pub requests_assumed: usize,
 }
 
 #[derive(Debug)]
@@ -70,9 +80,10 @@ impl Workload {
         let hosts: BTreeSet<&str> = hosts.map(|host| &**host).collect();
         let blocks =
             Blocks { hosts: hosts.into_iter().zip(0..).collect(), nodes: cluster.nodes.len() as u64, seed };
-        let mut plans: Vec<JobPlan> = jobs.iter().filter_map(|job| plan(job, &blocks)).collect();
+        let mut gaps = Gaps::default();
+        let mut plans: Vec<JobPlan> = jobs.iter().filter_map(|job| plan(job, &blocks, &mut gaps)).collect();
         plans.sort_by_key(|plan| plan.submission.submit_time);
-        Self { left_out: jobs.len() - plans.len(), jobs: plans }
+        Self { gaps: Gaps { jobs_left_out: jobs.len() - plans.len(), ..gaps }, jobs: plans }
     }
 
     pub fn len(&self) -> usize {
@@ -113,7 +124,7 @@ impl Blocks<'_> {
     }
 }
 
-fn plan(job: &Job, blocks: &Blocks) -> Option<JobPlan> {
+fn plan(job: &Job, blocks: &Blocks, gaps: &mut Gaps) -> Option<JobPlan> {
     if !job.is_complete() {
         return None;
     }
@@ -135,13 +146,15 @@ fn plan(job: &Job, blocks: &Blocks) -> Option<JobPlan> {
         };
         earlier_end = successes.values().filter_map(|attempt| attempt.finish_time).max();
         if tasks == 0 || specs.is_empty() {
+            gaps.stages_left_out += usize::from(tasks > 0 && job.outcome.status == Status::Succeeded);
             continue;
         }
-        // Where the request is unknown, it was evidently enough.
-        let enough = DEFAULT_MEMORY_MB.max(outcome.peak_memory_mb.unwrap_or(0.0).ceil() as u32);
-        let size =
-            Resources::new(request.memory_mb.unwrap_or(enough).into(), request.vcores.unwrap_or(1).into());
-        submission.stages.push(request.clone());
+        // Every policy is told of the same request, which was evidently enough.
+        let enough = (outcome.peak_memory_mb.unwrap_or(0.0).ceil() as u32).next_power_of_two();
+        let memory_mb = request.memory_mb.unwrap_or(enough.max(DEFAULT_MEMORY_MB));
+        gaps.requests_assumed += usize::from(request.memory_mb.is_none());
+        let size = Resources::new(memory_mb.into(), request.vcores.unwrap_or(1).into());
+        submission.stages.push(StageRequest { memory_mb: Some(memory_mb), ..request.clone() });
         stages.push(StagePlan { request: size, shuffle_bytes: outcome.shuffle_bytes, tasks, specs });
     }
     (!stages.is_empty()).then(|| JobPlan {

@@ -46,6 +46,7 @@ impl Session {
         });
         let mut decisions = Vec::new();
         scheduler.decide(now, &events, &mut decisions).map_err(|error| match error {
+            PolicyError::Invalid(fault) => invalid(fault),
             PolicyError::Contradiction(cause) => Status::failed_precondition(cause),
             PolicyError::Unavailable(cause) => Status::unavailable(cause),
         })?;

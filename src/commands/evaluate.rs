@@ -33,9 +33,17 @@ pub struct Evaluate {
 impl Evaluate {
     pub fn run(self) -> Result<()> {
         let model = self.model.as_deref().map(ModelFile::load).transpose()?;
+        self.logs.protect_from(self.predictions.as_deref())?;
         let jobs = self.logs.read()?;
         if model.as_ref().is_some_and(|file| jobs[0].submission.submit_time <= file.summary.last_submission) {
             note("warning: the model was trained on jobs as late as these, so the figures may flatter it");
+        }
+        let untimed =
+            jobs.iter().filter(|job| job.is_complete() && job.outcome.finish_time.is_none()).count();
+        if untimed > 0 {
+            note(format_args!(
+                "warning: jobs with no finish time or duration are taken to end at once: {untimed}"
+            ));
         }
         let options =
             EvaluateOptions { sizing: self.sizing.sizing(), seed: self.seed.seed, model: model.as_ref() };

@@ -23,6 +23,7 @@ pub struct Train {
 
 impl Train {
     pub fn run(self) -> Result<()> {
+        self.logs.protect_from(Some(&self.out))?;
         let file = yarnwise_trainer::train(&self.logs.read()?, self.seed.seed)?;
         file.save(&self.out)?;
         let summary = &file.summary;

@@ -19,9 +19,11 @@ pub fn replace_file(
 
 fn replace(path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|found| !found.is_file()) {
-        // A device or a pipe, such as /dev/stdout, must be written to, not renamed over.
-        return write_through(&File::create(path)?, write);
+    let is_stream =
+        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name));
+    if is_stream || existing.as_ref().is_some_and(|found| !found.is_file()) {
+        // A pipe, or a stream that the shell may have pointed at a file, is written to and never replaced.
+        return write_through(&File::options().append(true).open(path)?, write);
     }
     // Replace a link's target, not the link.
     let path = if existing.is_some() { fs::canonicalize(path)? } else { path.to_owned() };

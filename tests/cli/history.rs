@@ -42,3 +42,24 @@ fn nothing_usable_exits_1_and_wrong_usage_2() {
     sandbox.exits(2, "evaluate empty --risk 5");
     sandbox.exits(2, "whatif empty --policy fare");
 }
+
+#[test]
+fn an_output_never_overwrites_its_input() {
+    let sandbox = Sandbox::new();
+    sandbox.write("jobs.csv", TABLE);
+    for flags in ["train --out", "evaluate --predictions", "whatif --schedule"] {
+        assert!(sandbox.exits(1, &format!("{flags} ./jobs.csv jobs.csv")).1.contains("would be overwritten"));
+    }
+    assert_eq!(sandbox.read("jobs.csv"), TABLE);
+}
+
+#[test]
+fn a_job_whose_stages_lie_in_two_files_is_whole() {
+    let sandbox = Sandbox::new();
+    let header = "job_id,stage,submit_time,task_seconds\n";
+    let (map, reduce) = ("a,map,2024-03-01T00:00:00Z,10\n", "a,reduce,2024-03-01T00:00:00Z,5\n");
+    sandbox.write("parts/1.csv", format!("{header}{map}"));
+    sandbox.write("parts/2.csv", format!("{header}{reduce}"));
+    sandbox.write("whole.csv", format!("{header}{map}{reduce}"));
+    assert_eq!(sandbox.json("jobs parts"), sandbox.json("jobs whole.csv"));
+}

@@ -1,6 +1,7 @@
 //! A policy's picture of the cluster, kept from the ResourceManager's events.
 
 mod audit;
+mod shapes;
 #[cfg(test)]
 mod tests;
 
@@ -11,9 +12,11 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::{
-    AppId, Ask, ContainerId, Demand, Event, Group, GroupId, Limits, NodeId, NodeInfo, Placement, PolicyError,
-    Resources, Role, Submission, Timestamp,
+    AppId, Ask, ContainerId, Demand, Event, Group, GroupId, Invalid, Limits, NodeId, NodeInfo, Placement,
+    PolicyError, Resources, Role, Submission, Timestamp,
 };
+
+use shapes::Shapes;
 
 /// How long an unanswered group keeps its room. A ResourceManager answers in its next message.
 const HOLD_MS: i64 = 30_000;
@@ -63,6 +66,7 @@ pub struct Container {
 pub struct Ledger {
     limits: Limits,
     capacity: Resources,
+    shapes: Shapes,
     used_by_masters: Resources,
     nodes: FxHashMap<NodeId, Node>,
     apps: FxHashMap<AppId, App>,
@@ -79,6 +83,11 @@ impl Ledger {
 
     pub fn capacity(&self) -> Resources {
         self.capacity
+    }
+
+    /// The nearest thing to `wanted` that the limits allow and some node can hold.
+    pub fn grantable(&self, wanted: Resources) -> Resources {
+        self.shapes.fit(self.limits.round(wanted), self.limits)
     }
 
     pub fn node_count(&self) -> usize {
@@ -112,7 +121,7 @@ impl Ledger {
     /// A refused event changes nothing. News of something that has already gone is no fault.
     pub fn apply(&mut self, now: Timestamp, event: &Event) -> Result<(), PolicyError> {
         match event {
-            Event::Configured(limits) => self.limits = *limits,
+            Event::Configured(limits) => self.configure(*limits)?,
             Event::NodeAdded(info) => self.add_node(*info),
             Event::NodeRemoved(node) => self.remove_node(*node),
             Event::Submitted { app, submission } => self.add_app(*app, submission)?,
@@ -147,12 +156,21 @@ impl Ledger {
         Some(group)
     }
 
+    fn configure(&mut self, limits: Limits) -> Result<(), PolicyError> {
+        if limits.minimum.memory_mb() == 0 || !limits.minimum.fits_in(limits.maximum) {
+            return Err(Invalid::new("minimum", "must have some memory, and fit in the maximum").into());
+        }
+        self.limits = limits;
+        Ok(())
+    }
+
     fn add_node(&mut self, info: NodeInfo) {
         let node = self
             .nodes
             .entry(info.id)
             .or_insert(Node { info: NodeInfo { capacity: Resources::NONE, ..info }, used: Resources::NONE });
         self.capacity = self.capacity - node.info.capacity + info.capacity;
+        self.shapes.replace(Some(node.info.capacity), Some(info.capacity));
         node.info = info;
     }
 
@@ -160,6 +178,7 @@ impl Ledger {
         self.clear(|placement| placement.node == id);
         if let Some(node) = self.nodes.remove(&id) {
             self.capacity -= node.info.capacity;
+            self.shapes.replace(Some(node.info.capacity), None);
         }
     }
 
@@ -183,19 +202,23 @@ impl Ledger {
         self.changed.push(id);
     }
 
+    fn check_role(&self, id: AppId, role: Role) -> Result<(), PolicyError> {
+        let stages = self.app(id).ok_or_else(|| unknown("application", id))?.submission.stages.len();
+        match role {
+            Role::Stage(stage) if stage as usize >= stages => {
+                Err(unknown("stage", format!("{stage} of application {id}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn ask(&mut self, ask: &Ask) -> Result<(), PolicyError> {
-        let app = self.apps.get_mut(&ask.app).ok_or_else(|| unknown("application", ask.app))?;
-        if let Role::Stage(stage) = ask.role
-            && stage as usize >= app.submission.stages.len()
-        {
-            return Err(unknown("stage", format!("{stage} of application {}", ask.app)));
+        self.check_role(ask.app, ask.role)?;
+        let (size, Limits { minimum, maximum }) = (ask.size, self.limits);
+        if !minimum.fits_in(size) || !size.fits_in(maximum) {
+            return Err(Invalid::new("size", format!("is {size}, outside {minimum} to {maximum}")).into());
         }
-        if ask.size.memory_mb() == 0 || !ask.size.fits_in(self.limits.maximum) {
-            let (size, most) = (ask.size, self.limits.maximum);
-            return Err(PolicyError::Contradiction(format!(
-                "an ask for {size} is not within 1 MiB and {most}"
-            )));
-        }
+        let Some(app) = self.apps.get_mut(&ask.app) else { return Ok(()) };
         let at =
             app.demands.binary_search_by_key(&ask.priority, |demand| demand.priority).unwrap_or_else(|at| {
                 app.demands.insert(at, Demand::new(ask));
@@ -207,8 +230,10 @@ impl Ledger {
     }
 
     fn confirm(&mut self, group: GroupId, ids: &[ContainerId]) -> Result<(), PolicyError> {
-        let &(since, ref placements) =
-            self.held.get(&group).ok_or_else(|| unknown("or expired group", group))?;
+        let Some(&(since, ref placements)) = self.held.get(&group) else {
+            // Its node or its application may have gone while the answer was on its way.
+            return if group.0 < self.next_group { Ok(()) } else { Err(unknown("group", group)) };
+        };
         let repeats = ids.len() > 1 && ids.iter().collect::<BTreeSet<_>>().len() < ids.len();
         if ids.len() != placements.len() || repeats || ids.iter().any(|id| self.containers.contains_key(id)) {
             return Err(PolicyError::Contradiction(format!(
@@ -224,7 +249,7 @@ impl Ledger {
 
     fn adopt(&mut self, now: Timestamp, id: ContainerId, placement: Placement) -> Result<(), PolicyError> {
         self.node(placement.node).ok_or_else(|| unknown("node", placement.node))?;
-        self.app(placement.app).ok_or_else(|| unknown("application", placement.app))?;
+        self.check_role(placement.app, placement.role)?;
         if !self.containers.contains_key(&id) {
             self.account(&placement, |total, size| *total += size);
             self.start(now, id, placement);

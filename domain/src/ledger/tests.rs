@@ -81,3 +81,22 @@ fn a_wrong_confirmation_changes_nothing() {
     ledger.apply(START, &Event::Confirmed { group, containers: smallvec![ContainerId(7)] }).unwrap();
     assert!(ledger.container(ContainerId(7)).is_some());
 }
+
+#[test]
+fn a_confirmation_that_crosses_the_loss_of_its_node_is_no_fault() {
+    let mut ledger = ledger();
+    let group = ledger.propose(START, APP, 20, NODE).unwrap().id;
+    ledger.apply(START, &Event::NodeRemoved(NODE)).unwrap();
+    let confirmed = |group| Event::Confirmed { group, containers: smallvec![ContainerId(7)] };
+    ledger.apply(START, &confirmed(group)).unwrap();
+    assert!(ledger.apply(START, &confirmed(GroupId(99))).is_err());
+}
+
+#[test]
+fn a_size_that_fits_no_node_gives_up_vcores_before_memory() {
+    let mut ledger = ledger();
+    let roomy = NodeInfo { id: NodeId(1), rack: RackId(0), capacity: Resources::new(8192, 2) };
+    ledger.apply(START, &Event::NodeAdded(roomy)).unwrap();
+    assert_eq!(ledger.grantable(Resources::new(4000, 4)), Resources::new(4096, 2));
+    assert_eq!(ledger.grantable(Resources::new(2000, 4)), Resources::new(2048, 4));
+}

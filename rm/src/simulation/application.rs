@@ -49,12 +49,11 @@ impl Stage {
         self.peak_memory_mb = self.peak_memory_mb.into_iter().chain(task.peak_memory_mb).reduce(f64::max);
     }
 
-    /// The policy's size after a kill, or without one what a user would try: twice as much.
-    pub fn size_after_kill(&self) -> u64 {
-        let advised = self.advice.map_or(0, Resources::memory_mb);
-        self.killed_at_mb
-            .map_or(0, |killed| if advised > killed { advised } else { 2 * killed })
-            .max(self.least_memory_mb)
+    /// The policy's size after a kill, or without one what a user would try: twice as much. `None`
+    /// if the policy has nothing larger to offer.
+    pub fn size_after_kill(&self) -> Option<u64> {
+        let Some(killed) = self.killed_at_mb else { return Some(self.least_memory_mb) };
+        Some(self.advice.map_or(2 * killed, Resources::memory_mb)).filter(|&larger| larger > killed)
     }
 }
 

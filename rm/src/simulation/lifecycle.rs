@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use yarnwise_domain::{AppId, ContainerId, Event, Exit, Resources, Status, Submission};
 
-use super::application::Application;
+use super::application::{Application, Stage};
 use super::{Granted, Simulation, Timer};
 use crate::{AttemptOutcome, Fate};
 
@@ -41,10 +41,14 @@ impl Simulation<'_> {
     pub(super) fn fail_for_memory(&mut self, id: AppId) {
         let Some(app) = self.apps.get(&id) else { return };
         let maximum_mb = self.cluster.limits.maximum.memory_mb();
-        if app.stages.iter().any(|stage| stage.killed_at_mb >= Some(maximum_mb)) {
+        if app
+            .stages
+            .iter()
+            .any(|stage| stage.killed_at_mb >= Some(maximum_mb) || stage.size_after_kill().is_none())
+        {
             return self.end_job(id, Fate::OutOfMemory);
         }
-        let again = Application::new(app.job, app.stages.iter().map(|stage| stage.size_after_kill()));
+        let again = Application::new(app.job, app.stages.iter().filter_map(Stage::size_after_kill));
         let first = &self.workload.jobs[app.job as usize].submission;
         let job_id = format!("{}-again-{}", first.job_id, self.next_app);
         let submission = Submission { job_id, submit_time: self.now, ..(**first).clone() };
@@ -90,11 +94,12 @@ impl Simulation<'_> {
         self.replay.usage.held_mb_seconds +=
             placement.size.memory_mb() as f64 * self.now.seconds_since(granted.since);
         self.outbox.push(Event::Ended { container, exit });
+        self.watch_for_stall();
         Some(granted)
     }
 
     fn watch_for_stall(&mut self) {
-        if !self.is_watched && !self.apps.is_empty() {
+        if !self.is_watched && !self.apps.is_empty() && self.running_tasks == 0 {
             self.is_watched = true;
             self.set_timer(self.now + STALL_MS, Timer::StallCheck);
         }

@@ -29,13 +29,18 @@ impl Simulation<'_> {
             Role::Master => (plan.master.unwrap_or(Resources::NONE), vec![(Location::Anywhere, 1)]),
             Role::Stage(index) => {
                 let stage = &app.stages[index as usize];
-                let first = stage.first_advice.unwrap_or(plan.stages[index as usize].request);
+                let advice = if plan.master.is_some() { stage.first_advice } else { stage.advice };
+                let first = advice.unwrap_or(plan.stages[index as usize].request);
                 let least_mb =
-                    if plan.master.is_some() { stage.least_memory_mb } else { stage.size_after_kill() };
+                    if plan.master.is_some() { Some(stage.least_memory_mb) } else { stage.size_after_kill() };
+                let Some(least_mb) = least_mb else { return self.end_job(id, Fate::OutOfMemory) };
                 (first.each_max(Resources::new(least_mb, 0).each_min(limits.maximum)), app.backlog.counts())
             }
         };
-        let size = limits.round(wanted);
+        // Advice may be a whole node that is no multiple of the step.
+        let size = Some(limits.round(wanted))
+            .filter(|&size| self.cluster.can_grant(size))
+            .unwrap_or(wanted.each_max(limits.minimum));
         if !wanted.fits_in(size) || !self.cluster.can_grant(size) {
             return self.end_job(id, Fate::Refused);
         }

@@ -104,3 +104,25 @@ fn what_is_learned_survives_being_stored() {
     let stored = serde_json::to_string(learner.learned()).unwrap();
     assert_eq!(&serde_json::from_str::<Learned>(&stored).unwrap(), learner.learned());
 }
+
+#[test]
+fn a_job_that_failed_for_memory_was_killed_at_its_request() {
+    let mut learner = Learner::default();
+    let failed =
+        Outcome { status: Status::OutOfMemory, stages: vec![StageOutcome::default()], ..Outcome::default() };
+    learner.learn_outcome(&submission("nightly"), &failed);
+    assert_eq!(advice(&learner).memory_mb, 16384);
+}
+
+#[test]
+fn stages_reported_apart_are_one_run() {
+    let (mut learner, mut reduce) = (Learner::default(), submission("nightly"));
+    reduce.stages[0].name = "reduce".into();
+    run(&mut learner, 1000.0, 1);
+    learner.learn_outcome(&reduce, &outcome(2000.0));
+    let rows = learner.quotas().into_iter().filter(|quota| quota.kind == QuotaKind::Signature);
+    assert_eq!(
+        rows.map(|row| (row.stage, row.runs)).collect::<Vec<_>>(),
+        [("map".into(), 1), ("reduce".into(), 1)]
+    );
+}

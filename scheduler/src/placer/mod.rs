@@ -18,6 +18,8 @@ use work::Work;
 
 /// How many asks that are waiting for a local node a heartbeat looks past.
 const LOOK_AHEAD: usize = 8;
+/// For one heartbeat, which bounds its cost and its reply.
+const MAX_PLACEMENTS: usize = 1000;
 
 /// The learning half, as the placing half sees it.
 pub trait Advisor {
@@ -100,11 +102,10 @@ impl<A: Advisor> Scheduler<A> {
 
     fn admit(&mut self, now: Timestamp, app: AppId, submission: &Submission, decisions: &mut Vec<Decision>) {
         let advice = self.advisor.advise(submission);
-        let limits = self.ledger.limits();
         let sizes = advice
             .stages
             .iter()
-            .map(|stage| limits.round(Resources::new(stage.memory_mb.into(), stage.vcores.into())));
+            .map(|stage| self.ledger.grantable(Resources::new(stage.memory_mb.into(), stage.vcores.into())));
         let sizes: Vec<Resources> = sizes.collect();
         decisions.extend((0..).zip(&sizes).map(|(stage, &size)| Decision::Size { app, stage, size }));
         let ticket = self.queues.join(&advice.job_type);
@@ -139,7 +140,7 @@ impl<A: Advisor> Scheduler<A> {
                     stage,
                     memory_mb,
                 })?;
-                let size = self.ledger.limits().round(Resources::new(larger.into(), placement.size.vcores()));
+                let size = self.ledger.grantable(Resources::new(larger.into(), placement.size.vcores()));
                 tracked.work.resize(stage, size);
                 decisions.push(Decision::Size { app: placement.app, stage, size });
             }
@@ -150,7 +151,7 @@ impl<A: Advisor> Scheduler<A> {
 
     fn app_finished(&mut self, id: AppId, outcome: &Outcome) -> Result<(), PolicyError> {
         let Some(app) = self.ledger.app(id) else { return Ok(()) };
-        outcome.validate(&app.submission).map_err(|fault| PolicyError::Contradiction(fault.to_string()))?;
+        outcome.validate(&app.submission)?;
         self.advisor
             .learn(Lesson::Finished { submission: (*app.submission).clone(), outcome: outcome.clone() })?;
         self.queues.set_shares(&self.advisor.shares());
@@ -158,8 +159,8 @@ impl<A: Advisor> Scheduler<A> {
     }
 
     fn fill(&mut self, now: Timestamp, beating: NodeId, decisions: &mut Vec<Decision>) {
-        let mut passed = Vec::new();
-        while passed.len() < LOOK_AHEAD {
+        let (mut passed, most_decisions) = (Vec::new(), decisions.len() + MAX_PLACEMENTS);
+        while passed.len() < LOOK_AHEAD && decisions.len() < most_decisions {
             self.requeue_changed();
             let Some(id) = self.next_in_line(beating, &passed) else { break };
             let Some((tracked, app)) = self.apps.get_mut(&id).zip(self.ledger.app(id)) else { break };

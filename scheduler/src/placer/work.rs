@@ -5,7 +5,7 @@ use yarnwise_domain::{Resources, Submission, Timestamp};
 use crate::Advice;
 
 /// A job yields to smaller ones that arrive up to this many times its remaining work later. So
-/// the order is least work first, and yet every job's turn comes.
+/// the order is least work first, and yet every job reaches the head of its queue.
 const PATIENCE: f64 = 50.0;
 /// For a task of which nothing is known.
 const ASSUMED_SECONDS: f64 = 60.0;

@@ -81,8 +81,8 @@ impl State {
     /// Blanks any stage that has been reported before.
     fn screen(&self, cluster: &str, lesson: &mut Lesson, in_batch: &mut FxHashSet<u64>) -> Verdict {
         let (time, ids) = seen::identify(cluster, lesson);
-        let is_news: Vec<bool> =
-            ids.iter().map(|&id| !self.seen.contains(id) && !in_batch.contains(&id)).collect();
+        let is_known = |id: &u64| self.seen.contains(*id) || in_batch.contains(id);
+        let is_news: Vec<bool> = ids.iter().map(|ids| !ids.iter().any(is_known)).collect();
         if !is_news.contains(&true) {
             return Verdict::Repeated;
         }
@@ -96,13 +96,13 @@ impl State {
             let repeats = outcome.stages.iter_mut().zip(is_news).filter(|(_, is_news)| !is_news);
             repeats.for_each(|(stage, _)| *stage = StageOutcome::default());
         }
-        in_batch.extend(ids);
+        in_batch.extend(ids.as_flattened());
         Verdict::Learned
     }
 
     fn apply(&mut self, entry: &Entry) {
         let (time, ids) = seen::identify(&entry.cluster, &entry.lesson);
-        ids.into_iter().for_each(|id| self.seen.insert(time, id));
+        ids.into_iter().flatten().for_each(|id| self.seen.insert(time, id));
         self.learner.learn(&entry.lesson);
     }
 

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use yarnwise_domain::{Submission, Timestamp, digest};
 use yarnwise_scheduler::Lesson;
 
-const REMEMBERED: usize = 1_000_000;
+/// A stage has one id or two.
+const REMEMBERED: usize = 2_000_000;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Seen {
@@ -18,19 +19,20 @@ pub(super) struct Seen {
     ids: FxHashSet<u64>,
 }
 
-/// A lesson's time, and an id for each stage that it tells of.
-pub(super) fn identify(cluster: &str, lesson: &Lesson) -> (Timestamp, Vec<u64>) {
-    let id = |job: &Submission, stage: &str, detail: &[u8]| {
-        digest([cluster.as_bytes(), &job.key().0.to_le_bytes(), stage.as_bytes(), detail])
+/// A lesson's time, and for each stage that it tells of, an id from each of the job's two keys.
+pub(super) fn identify(cluster: &str, lesson: &Lesson) -> (Timestamp, Vec<[u64; 2]>) {
+    let ids = |job: &Submission, stage: &str, detail: &[u8]| {
+        [job.key(), job.timed_key()]
+            .map(|key| digest([cluster.as_bytes(), &key.0.to_le_bytes(), stage.as_bytes(), detail]))
     };
     match lesson {
         Lesson::Finished { submission, outcome } => (
             outcome.known_at(submission),
-            submission.stages.iter().map(|stage| id(submission, &stage.name, b"")).collect(),
+            submission.stages.iter().map(|stage| ids(submission, &stage.name, b"")).collect(),
         ),
         Lesson::Killed { submission, stage, memory_mb } => {
             let stage = submission.stages.get(*stage as usize).map_or("", |stage| &stage.name);
-            (submission.submit_time, vec![id(submission, stage, &memory_mb.to_le_bytes())])
+            (submission.submit_time, vec![ids(submission, stage, &memory_mb.to_le_bytes())])
         }
     }
 }

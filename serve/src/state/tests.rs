@@ -1,6 +1,6 @@
 use std::fs;
 
-use yarnwise_domain::{Outcome, StageRequest, Submission};
+use yarnwise_domain::{Framework, Outcome, StageRequest, Submission};
 
 use super::*;
 
@@ -77,4 +77,22 @@ fn a_second_server_on_one_folder_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let _first = open(folder.path()).unwrap();
     assert!(open(folder.path()).err().unwrap().to_string().contains("another server"));
+}
+
+#[test]
+fn a_job_and_its_application_are_one_whether_or_not_a_source_names_the_framework() {
+    let report = |id: &str, framework, time| {
+        let Lesson::Finished { submission, outcome } = lesson(0) else { unreachable!() };
+        let submission =
+            Submission { job_id: id.into(), framework, submit_time: Timestamp(time), ..submission };
+        Lesson::Finished { submission, outcome }
+    };
+    let reports = vec![
+        report("job_17_0001", Framework::MapReduce, 5),
+        report("application_17_0001", Framework::Other, 5),
+        report("application_17_0001", Framework::MapReduce, 6),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    let verdicts = open(folder.path()).unwrap().learn("a", reports).unwrap();
+    assert_eq!(verdicts, [Verdict::Learned, Verdict::Repeated, Verdict::Repeated]);
 }

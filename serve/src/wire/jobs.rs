@@ -36,7 +36,7 @@ impl From<&Submission> for pb::Submission {
             queue: job.queue.clone(),
             query: job.query.clone(),
             framework: FRAMEWORKS.iter().find(|pair| pair.0 == job.framework).map_or(0, |pair| pair.1.into()),
-            submit_time_ms: job.submit_time.0,
+            submit_time_ms: Some(job.submit_time.0),
             stages: stages.collect(),
         }
     }
@@ -63,7 +63,7 @@ pub(crate) fn sketch(job: pb::Submission) -> Submission {
         queue: job.queue,
         query: job.query,
         framework,
-        submit_time: Timestamp(job.submit_time_ms),
+        submit_time: Timestamp(job.submit_time_ms.unwrap_or(0)),
         stages: stages.collect(),
     }
 }
@@ -71,9 +71,10 @@ pub(crate) fn sketch(job: pb::Submission) -> Submission {
 impl TryFrom<pb::Submission> for Submission {
     type Error = Invalid;
 
-    /// Outcomes are told apart by their job's id, so a job that will have one needs an id.
+    /// Outcomes are told apart by their job's id and time, so a job that will have one needs both.
     fn try_from(mut job: pb::Submission) -> Result<Self, Invalid> {
         required("job_id", Some(&job.job_id).filter(|id| !id.is_empty()))?;
+        required("submit_time_ms", job.submit_time_ms)?;
         for stage in &mut job.stages {
             stage.tasks.get_or_insert(1);
             if stage.name.is_empty() {
