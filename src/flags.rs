@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 use yarnwise_domain::MAX_MEMORY_MB;
 use yarnwise_scheduler::{Risk, Sizing};
@@ -52,6 +53,16 @@ impl SizingFlags {
     pub fn sizing(&self) -> Sizing {
         Sizing { risk: self.risk, memory_step_mb: self.memory_step, maximum_mb: self.max_memory }
     }
+}
+
+/// A choice among values that have names of their own.
+pub fn one_of<T: Copy + Send + Sync>(
+    choices: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().copied().map(name)).try_map(move |given| {
+        choices.iter().copied().find(|&choice| name(choice) == given).ok_or("no such choice")
+    })
 }
 
 pub fn memory_mb() -> clap::builder::RangedI64ValueParser<u32> {

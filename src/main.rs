@@ -5,6 +5,7 @@ mod flags;
 mod history;
 mod output;
 mod replays;
+mod reports;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;

@@ -1,12 +1,19 @@
-//! Answers about yarnwise itself. [`evaluate`] replays history through the learner, to show how
-//! good its predictions would have been. [`whatif`] replays it through the RM stub, to compare policies.
+//! Answers from history. [`evaluate`] replays it through the learner, to show how good the
+//! predictions would have been, and [`compare`] does so for an old model and a new one. [`savings`]
+//! finds the recurring jobs most worth resizing. [`WhatIf`] replays it through the RM stub.
 
+mod compare;
 mod evaluate;
 mod metrics;
-mod sizing_score;
+mod savings;
+mod settings;
 mod whatif;
 
-pub use evaluate::{EvaluateOptions, Evaluation, Prediction, evaluate};
+pub use compare::{CompareError, Comparison, Measure, compare};
+pub use evaluate::{Coverage, EvaluateOptions, Evaluation, Method, Prediction, SizingScore, evaluate};
 pub use metrics::Metrics;
-pub use sizing_score::SizingScore;
+pub use savings::{Saving, savings};
+pub use settings::{StageSize, settings};
 pub use whatif::{PolicyName, WhatIf};
+
+const MB_SECONDS_PER_GB_HOUR: f64 = 1024.0 * 3600.0;

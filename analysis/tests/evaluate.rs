@@ -1,5 +1,8 @@
-use yarnwise_analysis::{EvaluateOptions, evaluate};
+use yarnwise_analysis::{EvaluateOptions, Method, evaluate};
 use yarnwise_datasets::sample;
+use yarnwise_domain::{Job, StageOutcome, StageRequest, Timestamp};
+use yarnwise_scheduler::Sizing;
+use yarnwise_trainer::{TrainOptions, train};
 
 #[test]
 fn no_prediction_depends_on_what_was_still_unknown() {
@@ -38,4 +41,48 @@ fn attempts_rise_until_one_holds_the_peak() {
             && killed.is_sorted()
             && killed.iter().all(|&size| size < 50_000)
     );
+}
+
+#[test]
+fn the_simple_rules_waste_what_a_hand_calculation_gives() {
+    let job = |(hour, peak_mb): (i64, f64)| {
+        let mut job = Job::default();
+        job.submission.submit_time = Timestamp(hour * 3_600_000);
+        job.submission.stages =
+            vec![StageRequest { memory_mb: Some(1500), ..StageRequest::named("main", 1024) }];
+        job.outcome.stages = vec![StageOutcome {
+            peak_memory_mb: Some(peak_mb),
+            task_seconds: Some(3600.0),
+            ..StageOutcome::default()
+        }];
+        job
+    };
+    let sizing = Sizing { memory_step_mb: 1, ..Sizing::default() };
+    let evaluation =
+        evaluate(&[(0, 1000.0), (2, 1300.0)].map(job), EvaluateOptions { sizing, ..Default::default() })
+            .unwrap();
+    let score = |method: Method| {
+        let score = &evaluation.sizing[method as usize];
+        (score.waste_gb_hours().unwrap(), score.kill_rate().unwrap())
+    };
+    assert_eq!(score(Method::Requested), (500.0 + 200.0, 0.0));
+    assert_eq!(score(Method::Vpa), (500.0 + 1150.0 + 80.0, 0.5));
+    assert_eq!(score(Method::Oracle), (0.0, 0.0));
+}
+
+#[test]
+fn only_with_feedback_does_it_recover_from_a_doubling_of_one_type() {
+    let mut jobs = sample::jobs(1, 600);
+    let sorts = jobs[300..].iter_mut().filter(|job| job.submission.name.starts_with("sort"));
+    sorts
+        .flat_map(|job| &mut job.outcome.stages)
+        .for_each(|stage| stage.peak_memory_mb = stage.peak_memory_mb.map(|peak| 2.0 * peak));
+    let file = train(&jobs[..300], TrainOptions::with_seed(1)).unwrap();
+    let late_kills = |is_feedback_off| {
+        let options = EvaluateOptions { model: Some(&file), is_feedback_off, ..Default::default() };
+        let predictions = evaluate(&jobs[300..], options).unwrap().predictions;
+        predictions[200..].iter().filter(|row| row.attempts_mb.len() > 1).count()
+    };
+    let (off, on) = (late_kills(true), late_kills(false));
+    assert!(off > 100 && on <= 6, "of 400 stages: {off} and {on}");
 }

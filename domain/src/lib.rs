@@ -25,7 +25,7 @@ pub use history::{Attempt, AttemptEnd, Job, Moment, chronology};
 pub use ids::{AppId, ContainerId, GroupId, NodeId, RackId};
 pub use ledger::{App, Container, Ledger, Node};
 pub use mean::Mean;
-pub use naming::{is_generic_name, template};
+pub use naming::{is_generic_name, is_session_name, template, without_hive_stage};
 pub use outcome::{Outcome, StageOutcome, Status};
 pub use policy::{
     Ask, Decision, Event, Exit, Group, Locality, Location, NodeInfo, Placement, Policy, PolicyError, Role,

@@ -2,24 +2,24 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Match, Regex};
 
 const MAX_TEMPLATE_CHARS: usize = 1000;
 
-/// Alternatives are tried in order, and all but `keep` are masked.
+/// What may vary between runs. Alternatives are tried in order.
 static VARIABLE_PART: LazyLock<Regex> = LazyLock::new(|| {
     let month = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)";
     let parts = [
         // Hive's stages are different jobs.
-        r"(?<keep>stage-[0-9]+)",
+        r"stage-[0-9]+",
         r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*""#,
         r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
         &format!(
             r"[0-9]{{1,2}}[-_ ]?{month}[a-z]*[-_ ]?[0-9]{{2,4}}|[0-9]{{4}}[-_ ]{month}[a-z]*[-_ ][0-9]{{1,2}}"
         ),
-        r"(?<hex>[0-9a-f]{8,}(?:[-_:./t][0-9]+)*z?)",
+        r"[0-9a-f]{8,}(?:[-_:./t][0-9]+)*z?",
         r"[0-9]{1,2}(?:[-_:./][0-9]{1,4}){2,}|[0-9]{3,}(?:[-_:./t][0-9]+)*z?",
-        r"(?<short>[0-9]{1,2}(?:[.:][0-9]+)?)",
+        r"[0-9]{1,2}(?:[.:][0-9]+)?",
     ];
     Regex::new(&format!("(?i){}", parts.join("|"))).expect("the pattern is fixed and tested")
 });
@@ -28,48 +28,57 @@ static VARIABLE_PART: LazyLock<Regex> = LazyLock::new(|| {
 /// joined to a word, as in `step2` or `query_14`, is part of the name and stays.
 pub fn template(text: &str) -> String {
     let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let mut masked = if spaced.bytes().any(|byte| byte.is_ascii_digit() || byte == b'\'' || byte == b'"') {
-        VARIABLE_PART.replace_all(&spaced, |found: &Captures| mask(&spaced, found)).into_owned()
-    } else {
-        spaced
-    };
+    let (mut masked, mut copied) = (String::with_capacity(spaced.len()), 0);
+    for variable in VARIABLE_PART.find_iter(&spaced).filter(|found| !is_part_of_name(&spaced, found)) {
+        masked.extend([&spaced[copied..variable.start()], "#"]);
+        copied = variable.end();
+    }
+    masked.push_str(&spaced[copied..]);
     if let Some((end, _)) = masked.char_indices().nth(MAX_TEMPLATE_CHARS) {
         masked.truncate(end);
     }
     masked
 }
 
-fn mask(text: &str, found: &Captures) -> String {
-    let joined_to_word = |start: usize| {
-        let before = &text[..start];
-        before.strip_suffix(['-', '_']).unwrap_or(before).ends_with(char::is_alphabetic)
-    };
-    let stays = found.name("keep").is_some()
-        || found.name("short").is_some_and(|number| joined_to_word(number.start()))
-        || found.name("hex").is_some_and(|word| !word.as_str().contains(|c: char| c.is_ascii_digit()));
-    if stays { found[0].to_owned() } else { "#".to_owned() }
+fn is_part_of_name(text: &str, found: &Match) -> bool {
+    let (before, found) = (&text[..found.start()], found.as_str());
+    let is_joined_to_word = before.strip_suffix(['-', '_']).unwrap_or(before).ends_with(char::is_alphabetic);
+    let is_short_number =
+        found.parse::<f32>().is_ok() && found.split('.').next().is_some_and(|whole| whole.len() <= 2);
+    let is_word = found.bytes().all(|byte| byte.is_ascii_alphabetic());
+    found.starts_with(['s', 'S']) || is_word || is_short_number && is_joined_to_word
+}
+
+/// A Hive job's template without its `(Stage-N)`: the same for all the jobs of one query.
+pub fn without_hive_stage(template: &str) -> &str {
+    let stage = template.strip_suffix(')').and_then(|rest| rest.rsplit_once("(Stage-"));
+    stage.filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(template, |(query, _)| query.trim_end())
 }
 
 /// Whether unrelated jobs share this template, because a tool chose the name.
 pub fn is_generic_name(template: &str) -> bool {
-    const NAMES: [&str; 10] = [
-        "n/a",
-        "null",
+    const NAMES: [&str; 4] = ["n/a", "null", "streamjob#.jar", "piglatin:defaultjobname"];
+    !template.contains(char::is_alphabetic)
+        || NAMES.iter().any(|name| template.eq_ignore_ascii_case(name))
+        || is_session_name(template)
+}
+
+/// Whether a tool gives this template to its interactive sessions.
+pub fn is_session_name(template: &str) -> bool {
+    const NAMES: [&str; 8] = [
         "hive-#",
         "pysparkshell",
         "pyspark-shell",
         "spark shell",
         "sparkr",
-        "streamjob#.jar",
-        "livy-session-#",
-        "piglatin:defaultjobname",
+        "zeppelin",
+        "thrift jdbc/odbc server",
+        "flink session cluster",
     ];
     const PREFIXES: [&str; 3] = ["sparksql::", "livy-session-", "hive on spark"];
     let starts_with =
-        |prefix: &str| template.get(..prefix.len()).is_some_and(|s| s.eq_ignore_ascii_case(prefix));
-    !template.contains(char::is_alphabetic)
-        || NAMES.iter().any(|name| template.eq_ignore_ascii_case(name))
-        || PREFIXES.into_iter().any(starts_with)
+        |prefix: &str| template.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
+    NAMES.iter().any(|name| template.eq_ignore_ascii_case(name)) || PREFIXES.into_iter().any(starts_with)
 }
 
 #[cfg(test)]

@@ -13,6 +13,8 @@ pub struct Submission {
     /// The query with its literals masked, for a job whose name says nothing.
     pub query: String,
     pub framework: Framework,
+    /// It is a session or a stream, whose length nobody can know.
+    pub is_open_ended: bool,
     pub submit_time: Timestamp,
     /// In the order in which they run.
     pub stages: Vec<StageRequest>,

@@ -41,6 +41,18 @@ impl<V, const CAPACITY: usize> Bounded<V, CAPACITY> {
         value
     }
 
+    /// Takes over the other's entries where they are later.
+    pub fn absorb<T: Ord>(&mut self, other: &Self, time: impl Fn(&V) -> T)
+    where
+        V: Default + Clone,
+    {
+        for (key, value) in other.by_age() {
+            if self.get(key).is_none_or(|own| time(own) < time(value)) {
+                self.change(key).clone_from(value);
+            }
+        }
+    }
+
     /// An eighth at a time, which spreads the cost of the search.
     fn forget_oldest(&mut self) {
         let mut ages: Vec<u64> = self.entries.values().map(|&(changed, _)| changed).collect();

@@ -1,4 +1,8 @@
-use yarnwise_domain::{Submission, digest, is_generic_name, template};
+use yarnwise_domain::{
+    Framework, StageOutcome, Submission, digest, is_generic_name, is_session_name, template,
+};
+
+use crate::Target;
 
 /// The same for every run of a recurring job: its user, and its name without dates and ids.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -11,14 +15,36 @@ pub struct Described<'a> {
     /// The masked name, or the masked query where the name says nothing. Empty if neither does.
     pub template: String,
     pub signature: Option<Signature>,
+    /// A session or a stream, which runs until someone stops it.
+    pub is_open_ended: bool,
 }
 
 impl<'a> Described<'a> {
     pub fn new(submission: &'a Submission) -> Self {
-        let texts = [&submission.name, &submission.query].into_iter().map(|text| template(text));
-        let template = { texts }.find(|masked| !is_generic_name(masked)).unwrap_or_default();
+        let name = template(&submission.name);
+        let is_stream =
+            submission.framework == Framework::Spark && name.to_ascii_lowercase().contains("streaming");
+        let is_open_ended =
+            submission.is_open_ended || is_stream || submission.query.is_empty() && is_session_name(&name);
+        let telling = |masked: String| (!is_generic_name(&masked)).then_some(masked);
+        let template = telling(name).or_else(|| telling(template(&submission.query))).unwrap_or_default();
         let signature = (!template.is_empty()).then(|| Signature(digest([&submission.user, &template])));
-        Self { submission, template, signature }
+        Self { submission, template, signature, is_open_ended }
+    }
+
+    /// The submission without its id, and without the literals in its name.
+    pub fn masked(&self) -> Submission {
+        Submission {
+            job_id: String::new(),
+            name: self.template.clone(),
+            query: String::new(),
+            ..self.submission.clone()
+        }
+    }
+
+    /// What an outcome teaches of a target. How long a session was kept open teaches nothing.
+    pub fn observed(&self, target: Target, outcome: &StageOutcome) -> Option<f32> {
+        target.observed(outcome).filter(|_| target != Target::Seconds || !self.is_open_ended)
     }
 
     /// A stage's own input, or else the job's: later stages' inputs are outcomes, but grow with it.

@@ -31,7 +31,7 @@ impl Recent {
                 let trail = self.trails.change(key);
                 trail.last_finish = outcome.known_at(job.submission).max(trail.last_finish);
                 for (target, runs) in Target::ALL.into_iter().zip(&mut trail.runs) {
-                    let Some(value) = target.observed(result) else { continue };
+                    let Some(value) = job.observed(target, result) else { continue };
                     runs.truncate(KEPT_RUNS - 1);
                     runs.insert(0, (value.ln(), (value / target.requested(request).unwrap_or(value)).ln()));
                 }
@@ -41,11 +41,7 @@ impl Recent {
 
     /// Takes over the other's trails where they are newer.
     pub fn absorb(&mut self, other: &Self) {
-        for (key, trail) in other.trails.by_age() {
-            if self.trails.get(key).is_none_or(|own| own.last_finish < trail.last_finish) {
-                self.trails.change(key).clone_from(trail);
-            }
-        }
+        self.trails.absorb(&other.trails, |trail| trail.last_finish);
     }
 
     /// For each target, the features of each likeness.

@@ -126,6 +126,26 @@ impl Described<'_> {
         })
     }
 
+    /// Digests of what could make this job resemble another: its user, each word of its name, and
+    /// the orders of magnitude of its input and its requests.
+    pub fn clues(&self) -> impl Iterator<Item = u32> {
+        let first = &self.submission.stages[0];
+        let amounts = [
+            first.input_bytes.map(|bytes| bytes as f32),
+            Target::MemoryMb.requested(first),
+            Target::Seconds.requested(first),
+        ];
+        let magnitudes = (0..)
+            .zip(amounts)
+            .filter_map(|(kind, amount)| Some(digest([[kind, amount?.max(1.0).log10() as u8]])));
+        let user =
+            Some(&self.submission.user).filter(|user| !user.is_empty()).map(|user| digest(["user", user]));
+        magnitudes
+            .chain(user)
+            .chain(self.words().map(|word| digest([word.to_lowercase()])))
+            .map(|clue| clue as u32)
+    }
+
     fn input(&self, stage: usize) -> [f32; 2] {
         let bytes = known(self.input_bytes(stage).map(|bytes| bytes as f32));
         [bytes, bytes / self.submission.stages[stage].tasks.max(1) as f32]

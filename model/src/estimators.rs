@@ -1,136 +1,224 @@
-//! Simple predictions from a stage's earlier runs.
-
-use std::collections::VecDeque;
+//! Each estimator turns a stage's earlier runs into what they would have been this time: a sample
+//! of the distribution, and not just its middle. All values here are logarithms.
 
 use serde::{Deserialize, Serialize};
 
-const RECENT_RUNS: usize = 5;
-const NEIGHBOURS: usize = 3;
+const RECENT_RUNS: usize = 20;
+const FEWEST_NEIGHBOURS: usize = 5;
+const NEIGHBOURS_IN_100: usize = 15;
+const FEWEST_FOR_A_CURVE: usize = 4;
+const FEWEST_ERRORS: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Estimator {
-    /// The median of the runs whose tasks had the most similar input.
+    /// The runs whose tasks had the most similar input.
     Nearest,
-    /// The median of the latest runs.
+    /// Twice as many neighbours, moved along a power law through them.
+    LocalCurve,
+    /// All runs, moved along a power law in the input of a task.
+    Curve,
     Recent,
-    /// A line in the input of a task, which can reach beyond the inputs seen.
-    Line,
-    /// The user's request, which its past errors then scale.
+    /// The request, times the shares of their requests that earlier runs used.
     Request,
+    /// The regressor, times its earlier errors.
     Trees,
 }
 
 impl Estimator {
-    /// In the order of `as usize`, which is also the order of preference before any has a record.
-    pub const ALL: [Self; 5] = [Self::Nearest, Self::Recent, Self::Line, Self::Request, Self::Trees];
+    /// In the order of `as usize`, which is also the order of preference among equals.
+    pub const ALL: [Self; 6] =
+        [Self::Nearest, Self::LocalCurve, Self::Curve, Self::Recent, Self::Request, Self::Trees];
 }
 
 /// How much each task has to do.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(from = "f32", into = "f32")]
-pub(crate) enum Load {
-    Bytes(f32),
-    /// Where the input is unknown, a task's share of the whole.
-    Fraction(f32),
-}
-
-impl From<f32> for Load {
-    fn from(stored: f32) -> Self {
-        if stored < 0.0 { Self::Fraction(-stored) } else { Self::Bytes(stored) }
-    }
-}
-
-impl From<Load> for f32 {
-    fn from(load: Load) -> Self {
-        match load {
-            Load::Bytes(bytes) => bytes,
-            Load::Fraction(share) => -share,
-        }
-    }
-}
+#[serde(transparent)]
+pub struct Load(
+    /// Above zero, the logarithm of its input bytes. Otherwise the input is unknown, and this is
+    /// the logarithm of its fraction of the stage.
+    f32,
+);
 
 impl Load {
     pub fn new(input_bytes: Option<u64>, tasks: u32) -> Self {
         let tasks = tasks.max(1) as f32;
-        input_bytes.map_or(Self::Fraction(1.0 / tasks), |bytes| Self::Bytes(1.0 + bytes as f32 / tasks))
+        Self(input_bytes.map_or(1.0 / tasks, |bytes| 2.0 + bytes as f32 / tasks).ln())
     }
 
-    /// This load as a multiple of the other, if they are in the same unit.
-    fn over(self, other: Self) -> Option<f32> {
-        match (self, other) {
-            (Self::Bytes(a), Self::Bytes(b)) | (Self::Fraction(a), Self::Fraction(b)) => Some(a / b),
-            _ => None,
+    /// The logarithm of this load as a multiple of the other, if they are in the same unit.
+    pub fn over(self, other: Self) -> Option<f32> {
+        ((self.0 > 0.0) == (other.0 > 0.0)).then_some(self.0 - other.0)
+    }
+}
+
+/// What is known of a run beforehand.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Situation {
+    pub load: Load,
+    pub requested: Option<f32>,
+    pub trees: Option<f32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(from = "StoredRun", into = "StoredRun")]
+pub(crate) struct Run {
+    pub situation: Situation,
+    pub value: f32,
+}
+
+type StoredRun = (f32, Load, Option<f32>, Option<f32>);
+
+impl From<StoredRun> for Run {
+    fn from((value, load, requested, trees): StoredRun) -> Self {
+        Self { value, situation: Situation { load, requested, trees } }
+    }
+}
+
+impl From<Run> for StoredRun {
+    fn from(Run { value, situation }: Run) -> Self {
+        (value, situation.load, situation.requested, situation.trees)
+    }
+}
+
+/// Earlier runs, oldest first, as seen from a new situation.
+pub(crate) struct Precedents<'a> {
+    runs: &'a [Run],
+    now: Situation,
+    /// The comparable runs: their loads over this one's, and their values.
+    points: Vec<(f32, f32)>,
+    /// How far the neighbours reach, and twice as many.
+    radii: [f32; 2],
+}
+
+impl<'a> Precedents<'a> {
+    pub fn new(runs: &'a [Run], now: Situation) -> Self {
+        let mut points = Vec::with_capacity(runs.len());
+        points.extend(runs.iter().filter_map(|run| Some((run.situation.load.over(now.load)?, run.value))));
+        // The bits of a positive float sort as it does.
+        let mut distances: Vec<u32> = points.iter().map(|(offset, _)| offset.abs().to_bits()).collect();
+        let neighbours = (points.len() * NEIGHBOURS_IN_100 / 100).max(FEWEST_NEIGHBOURS);
+        let mut radius = |count: usize| {
+            if count >= distances.len() {
+                return f32::INFINITY;
+            }
+            let radius = f32::from_bits(*distances.select_nth_unstable(count - 1).1);
+            distances.truncate(count);
+            radius
+        };
+        let wide = radius(2 * neighbours);
+        Self { runs, now, radii: [radius(neighbours), wide], points }
+    }
+
+    /// Empty where the estimator has nothing to go by.
+    pub fn sample(&self, estimator: Estimator, sample: &mut Vec<f32>) {
+        sample.clear();
+        let within =
+            |radius: f32| self.points.iter().copied().filter(move |(offset, _)| offset.abs() <= radius);
+        match estimator {
+            Estimator::Nearest => sample.extend(within(self.radii[0]).map(|(_, value)| value)),
+            Estimator::LocalCurve => along_curve(&within(self.radii[1]).collect::<Vec<_>>(), sample),
+            Estimator::Curve => along_curve(&self.points, sample),
+            Estimator::Recent => sample.extend(self.runs.iter().rev().take(RECENT_RUNS).map(|run| run.value)),
+            Estimator::Request => self.by_errors_of(|situation| situation.requested, sample),
+            Estimator::Trees => self.by_errors_of(|situation| situation.trees, sample),
         }
     }
-}
 
-/// Loads and the values that came of them, newest first.
-pub(crate) type Runs = VecDeque<(Load, f32)>;
-
-pub(crate) fn recent(runs: &Runs) -> Option<f32> {
-    median(&mut runs.iter().take(RECENT_RUNS).map(|&(_, value)| value).collect::<Vec<_>>())
-}
-
-pub(crate) fn nearest(runs: &Runs, load: Load) -> Option<f32> {
-    let mut best = [(f32::INFINITY, 0.0); NEIGHBOURS];
-    for (ratio, value) in relative_to(runs, load) {
-        let distance = ratio.max(1.0 / ratio);
-        if distance < best[NEIGHBOURS - 1].0 {
-            let at = best.partition_point(|&(known, _)| known <= distance);
-            best[at..].rotate_right(1);
-            best[at] = (distance, value);
+    fn by_errors_of(&self, guess: impl Fn(&Situation) -> Option<f32>, sample: &mut Vec<f32>) {
+        let Some(now) = guess(&self.now) else { return };
+        sample.extend(self.runs.iter().filter_map(|run| Some(now + run.value - guess(&run.situation)?)));
+        if sample.len() < FEWEST_ERRORS {
+            sample.clear();
         }
     }
-    let found = best.iter().take_while(|(distance, _)| distance.is_finite()).count();
-    median(&mut best.map(|(_, value)| value)[..found])
-}
 
-/// Least squares on relative errors. More input never means less demand, so the line cannot fall.
-pub(crate) fn line(runs: &Runs, load: Load) -> Option<f32> {
-    let (mut count, mut least, [mut w, mut wx, mut wy, mut wxx, mut wxy]) = (0, f64::INFINITY, [0.0; 5]);
-    for (x, y) in relative_to(runs, load).map(|(x, y)| (f64::from(x), f64::from(y))) {
-        let weight = 1.0 / (y * y);
-        (count, least) = (count + 1, least.min(y));
-        (w, wx, wy) = (w + weight, wx + weight * x, wy + weight * y);
-        (wxx, wxy) = (wxx + weight * x * x, wxy + weight * x * y);
+    /// How far this load lies above every earlier one, and the range that those cover.
+    pub fn beyond(&self) -> Option<(f32, f32)> {
+        let offsets = || self.points.iter().map(|&(offset, _)| offset);
+        let highest = offsets().reduce(f32::max).filter(|&highest| highest < 0.0)?;
+        Some((-highest, highest - offsets().fold(highest, f32::min)))
     }
-    if count < 3 {
-        return None;
+
+    /// A straight line through the nearer runs, by least squares on relative errors. A fixed base plus so much
+    /// for each byte is how memory grows, and a power law falls short of that far out.
+    pub fn line(&self) -> Option<f32> {
+        let [mut w, mut wx, mut wy, mut wxx, mut wxy] = [0.0; 5];
+        let near = self.points.iter().filter(|(offset, _)| offset.abs() <= self.radii[1]);
+        for (x, y) in near.map(|&(offset, value)| (f64::from(offset).exp(), f64::from(value).exp())) {
+            let weight = 1.0 / (y * y);
+            (w, wx, wy) = (w + weight, wx + weight * x, wy + weight * y);
+            (wxx, wxy) = (wxx + weight * x * x, wxy + weight * x * y);
+        }
+        let (mean_x, mean_y) = (wx / w, wy / w);
+        let variance = wxx / w - mean_x * mean_x;
+        let slope = (wxy / w - mean_x * mean_y) / variance;
+        let is_telling = self.points.len() >= 3 && variance > (0.05 * mean_x).powi(2) && slope > 0.0;
+        is_telling.then(|| (mean_y + slope * (1.0 - mean_x)).ln() as f32).filter(|value| value.is_finite())
     }
-    let (mean_x, mean_y) = (wx / w, wy / w);
-    let variance = wxx / w - mean_x * mean_x;
-    let inputs_differ = variance > (0.02 * mean_x).powi(2);
-    let slope = if inputs_differ { ((wxy / w - mean_x * mean_y) / variance).max(0.0) } else { 0.0 };
-    Some((mean_y + slope * (1.0 - mean_x)).max(least / 2.0) as f32)
 }
 
-fn relative_to(runs: &Runs, load: Load) -> impl Iterator<Item = (f32, f32)> {
-    runs.iter().filter_map(move |&(past, value)| Some((past.over(load)?, value)))
-}
-
-/// The upper one of two middle values, since too little costs more than too much.
-fn median(values: &mut [f32]) -> Option<f32> {
-    values.sort_unstable_by(f32::total_cmp);
-    values.get(values.len() / 2).copied()
+/// More input never means less demand, so the curve cannot fall.
+fn along_curve(points: &[(f32, f32)], sample: &mut Vec<f32>) {
+    if points.len() < FEWEST_FOR_A_CURVE {
+        return sample.extend(points.iter().map(|&(_, value)| value));
+    }
+    let count = points.len() as f32;
+    let (sum_x, sum_y) = points.iter().fold((0.0, 0.0), |sum, &(x, y)| (sum.0 + x, sum.1 + y));
+    let (mean_x, mean_y) = (sum_x / count, sum_y / count);
+    let (xx, xy) = points
+        .iter()
+        .fold((0.0, 0.0), |sum, &(x, y)| (sum.0 + (x - mean_x).powi(2), sum.1 + (x - mean_x) * (y - mean_y)));
+    // A slope from loads that hardly differ must not be carried far beyond them.
+    let reach = mean_x * mean_x / xx;
+    let slope = if xx > 1e-10 && reach < 25.0 { (xy / xx).max(0.0) } else { 0.0 };
+    // As in a regression's prediction interval, the spread grows with the distance from the data.
+    let widening = (1.0 + 1.0 / count + if slope > 0.0 { reach.min(4.0) } else { 0.0 }).sqrt();
+    let here = mean_y - slope * mean_x;
+    sample.extend(points.iter().map(|&(x, y)| here + (y - here - slope * x) * widening));
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn runs() -> Runs {
-        (1..=10).map(|size| (Load::Bytes(size as f32 * 1e6), 200.0 + 50.0 * size as f32)).collect()
+    fn situation(input_bytes: Option<u64>) -> Situation {
+        Situation { load: Load::new(input_bytes, 1), requested: None, trees: None }
+    }
+
+    fn runs(demand: fn(f32) -> f32) -> Vec<Run> {
+        (1..=30)
+            .map(|size| Run { situation: situation(Some(size * 1_000_000)), value: demand(size as f32).ln() })
+            .collect()
+    }
+
+    fn sample(runs: &[Run], estimator: Estimator, input_bytes: Option<u64>) -> Vec<f32> {
+        let mut sample = Vec::new();
+        Precedents::new(runs, situation(input_bytes)).sample(estimator, &mut sample);
+        sample.into_iter().map(|value| value.exp().round()).collect()
     }
 
     #[test]
-    fn a_line_reaches_beyond_the_inputs_seen_and_neighbours_do_not() {
-        assert!((line(&runs(), Load::Bytes(100e6)).unwrap() - 5200.0).abs() < 1.0);
-        assert_eq!(nearest(&runs(), Load::Bytes(100e6)), Some(650.0));
+    fn neighbours_are_the_runs_of_like_input_and_a_curve_moves_all_runs_there() {
+        assert_eq!(
+            sample(&runs(|size| 10.0 * size), Estimator::Nearest, Some(20_000_000)),
+            [180.0, 190.0, 200.0, 210.0, 220.0]
+        );
+        assert_eq!(
+            sample(&runs(|size| 100.0 * size.sqrt()), Estimator::Curve, Some(49_000_000)),
+            [700.0; 30]
+        );
+    }
+
+    #[test]
+    fn a_line_reaches_far_beyond_the_inputs_seen() {
+        let runs = runs(|size| 200.0 + 50.0 * size);
+        let far = Precedents::new(&runs, situation(Some(300_000_000)));
+        assert!((far.line().unwrap().exp() - 15_200.0).abs() < 5.0);
+        assert!((far.beyond().unwrap().0.exp() - 10.0).abs() < 0.01);
     }
 
     #[test]
     fn an_unknown_input_is_not_taken_for_a_small_one() {
-        assert_eq!(nearest(&runs(), Load::new(None, 1)), None);
-        assert_eq!(line(&runs(), Load::new(None, 1)), None);
+        assert!(sample(&runs(|size| size), Estimator::Nearest, None).is_empty());
     }
 }

@@ -1,60 +1,50 @@
 //! What outcomes have taught, for each recurring job, each job type and the cluster.
 
-use std::collections::VecDeque;
-
 use serde::{Deserialize, Serialize};
-use yarnwise_domain::{Outcome, StageOutcome, Status, Submission, Timestamp, digest};
+use yarnwise_domain::{Outcome, Status, Timestamp, digest};
 use yarnwise_features::{Bounded, Described, Recent, Target};
 
-use crate::estimators::Load;
-use crate::job_types::Evidence;
-use crate::series::{Series, Situation};
-use crate::{Forecast, Model, Source, TypeBasis, TypeGuess, UNKNOWN_TYPE};
+use crate::estimators::{Load, Run, Situation};
+use crate::series::{Series, own_series_uses_trees};
+use crate::type_jump::TypeJump;
+use crate::{Caution, Forecast, Model, Recurring, Source, StageRecord, TypeGuess, UNKNOWN_TYPE};
 
 const MAX_SIGNATURES: usize = 50_000;
 const MAX_POOLS: usize = 2_000;
-const MAX_STAGES_OF_A_SIGNATURE: usize = 256;
-const RUNS_THAT_VOTE_ON_TYPE: usize = 5;
-/// Other jobs' runs must be this many before they may overrule a new job's memory request.
+/// Other jobs' runs must be this many before they may overrule a new job's request.
 const POOLED_RUNS_FOR_SIZING: usize = 20;
+const STAGES_IN_TYPICAL_COST: u32 = 200;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Experience {
     recent: Recent,
     recurring: Bounded<Recurring, MAX_SIGNATURES>,
-    /// Only first runs go here, so that the errors are those of predicting a stranger.
     pools: Bounded<Pool, MAX_POOLS>,
+    /// The running mean of the logarithm of a stage's MiB-seconds, and how many stages it is over.
+    typical_cost: (f32, u32),
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Recurring {
-    /// The latest submission, with its name masked.
-    pub latest: Submission,
-    pub runs: u64,
-    last_job: u64,
-    last_finish: Timestamp,
-    evidence: VecDeque<Evidence>,
-    stages: Vec<RecurringStage>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-struct RecurringStage {
-    name: String,
-    series: [Series; 3],
-    kill: Option<Kill>,
-}
-
-/// The largest size at which a stage has lately been killed for memory.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Kill {
-    pub memory_mb: u32,
-    pub healthy_runs_since: u32,
-}
-
+/// A stage of a job type, or of the whole cluster.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Pool {
     last_finish: Timestamp,
+    /// Only first runs go here, so that the errors are those of predicting a stranger.
     series: [Series; 3],
+    jump: TypeJump,
+}
+
+/// A stage, and what the regressors say of it. Working that out is the costly part of both
+/// forecasting and learning.
+pub struct Outlook {
+    stage: usize,
+    situations: [Situation; 3],
+    pools: [(Source, Option<u64>); 2],
+}
+
+impl Outlook {
+    pub fn load(&self) -> Load {
+        self.situations[0].load
+    }
 }
 
 impl Experience {
@@ -66,196 +56,161 @@ impl Experience {
         self.recurring.by_age().map(|(_, recurring)| recurring)
     }
 
-    pub fn kill(&self, job: &Described, stage: usize) -> Option<Kill> {
-        self.stage(job, stage)?.kill
+    pub fn stage(&self, job: &Described, stage: usize) -> Option<&StageRecord> {
+        self.recurring(job)?.stage(&job.submission.stages[stage].name)
+    }
+
+    /// The memory that a typical stage uses, times its tasks' duration.
+    pub fn typical_mb_seconds(&self) -> Option<f64> {
+        (self.typical_cost.1 > 0).then(|| f64::from(self.typical_cost.0).exp())
     }
 
     /// A recurring job is what it has lately been, and a new one what the classifier says.
     pub fn job_type(&self, model: &Model, job: &Described) -> TypeGuess {
-        let evidence = self.recurring(job).into_iter().flat_map(|recurring| &recurring.evidence);
-        let votes: Vec<String> = evidence.filter_map(|evidence| model.types.of_evidence(evidence)).collect();
-        let count = |name: &&String| votes.iter().filter(|vote| vote == name).count();
-        match votes.iter().rev().max_by_key(count) {
-            Some(name) => TypeGuess {
-                name: name.clone(),
-                confidence: count(&name) as f32 / votes.len() as f32,
-                basis: TypeBasis::EarlierRuns { runs: votes.len() },
-            },
-            None => model.classify(job).unwrap_or_else(TypeGuess::unknown),
-        }
+        self.recurring(job)
+            .and_then(|known| known.job_type(&model.types))
+            .unwrap_or_else(|| model.classify(job))
     }
 
-    /// For each target, from the most specific source that knows enough.
-    pub fn forecast(
-        &self,
-        model: &Model,
-        job: &Described,
-        job_type: &str,
-        stage: usize,
-    ) -> [Option<Forecast>; 3] {
-        let situations = self.situations(model, job, stage);
-        let own = self.stage(job, stage).map(|stage| (Source::Signature, &stage.series));
-        let pooled = pool_keys(job, job_type, stage)
-            .map(|(source, key)| Some((source, &self.pools.get(key?)?.series)));
-        Target::ALL.map(|target| {
-            [own, pooled[0], pooled[1]].into_iter().flatten().find_map(|(source, series)| {
-                let series = &series[target as usize];
-                let enough = match (source, target) {
-                    (Source::Signature, _) | (Source::Cluster, Target::Seconds) => 1,
-                    _ => POOLED_RUNS_FOR_SIZING,
-                };
-                if series.len() < enough {
-                    return None;
-                }
-                let (estimator, predicted, errors) = series.best(situations[target as usize])?;
-                Some(Forecast::new(
-                    source,
-                    estimator,
-                    series.len(),
-                    predicted,
-                    errors.iter().copied().collect(),
-                ))
+    /// One for each stage.
+    pub fn outlooks(&self, model: &Model, job: &Described, job_type: &str) -> Vec<Outlook> {
+        (0..job.submission.stages.len()).map(|stage| self.outlook(model, job, job_type, stage)).collect()
+    }
+
+    pub fn outlook(&self, model: &Model, job: &Described, job_type: &str, stage: usize) -> Outlook {
+        let request = &job.submission.stages[stage];
+        let load = Load::new(job.input_bytes(stage), request.tasks);
+        let vectors =
+            model.regressors.iter().any(Option::is_some).then(|| job.stage_vectors(stage, &self.recent));
+        let own = self.stage(job, stage);
+        let situations = Target::ALL.map(|target| {
+            let is_needed =
+                own_series_uses_trees(target) || own.is_none_or(|own| own.series[target as usize].len() == 0);
+            let trees =
+                model.regressors[target as usize].as_ref().zip(vectors.as_ref()).filter(|_| is_needed);
+            Situation {
+                load,
+                requested: target.requested(request).map(f32::ln),
+                trees: trees
+                    .map(|(trees, vectors)| trees.predict(&vectors[target as usize]).clamp(-20.0, 35.0)),
+            }
+        });
+        let pools = [
+            (Source::JobType, (job_type != UNKNOWN_TYPE).then(|| digest([&request.name, job_type]))),
+            (Source::Cluster, Some(digest([&request.name]))),
+        ];
+        Outlook { stage, situations, pools }
+    }
+
+    /// From the most specific source that knows enough.
+    pub fn forecast(&self, job: &Described, outlook: &Outlook, target: Target) -> Option<Forecast> {
+        if target == Target::Seconds && job.is_open_ended {
+            return None;
+        }
+        let (slot, situation) = (target as usize, outlook.situations[target as usize]);
+        let pools = outlook.pools.map(|(source, key)| Some((source, self.pools.get(key?)?)));
+        let own = self.recurring(job).and_then(|known| {
+            let series = &known.stage(&job.submission.stages[outlook.stage].name)?.series[slot];
+            let mut forecast = series.forecast(target, Source::Signature, situation)?;
+            let of_type = pools[0].filter(|_| target == Target::MemoryMb);
+            if let Some(rise) = of_type.and_then(|(_, pool)| pool.jump.rise(known.last_finish)) {
+                forecast.raise(Caution::TypeJumped(rise.exp()), |_| rise);
+            }
+            Some(forecast)
+        });
+        own.or_else(|| {
+            pools.into_iter().flatten().find_map(|(source, pool)| {
+                // Any idea of a job's length helps to order it, and harms nothing.
+                let is_enough = pool.series[slot].len() >= POOLED_RUNS_FOR_SIZING
+                    || (source, target) == (Source::Cluster, Target::Seconds);
+                pool.series[slot].forecast(target, source, situation).filter(|_| is_enough)
             })
         })
     }
 
-    /// `job_type` is the one that the job was given, so that its pool's errors include wrong guesses.
-    pub fn record(&mut self, model: &Model, job: &Described, job_type: &str, outcome: &Outcome) {
-        let finish = outcome.known_at(job.submission);
-        for (stage, result) in outcome.stages.iter().enumerate() {
-            if let Some(memory_mb) = outcome.killed_at_mb(job.submission, stage) {
-                self.record_kill(job, stage, memory_mb);
+    /// `outlooks` are the job's, from before this outcome was known.
+    pub fn record(&mut self, job: &Described, outlooks: &[Outlook], outcome: &Outcome) {
+        for outlook in outlooks {
+            if let Some(memory_mb) = outcome.killed_at_mb(job.submission, outlook.stage) {
+                self.record_kill(job, outlook.stage, memory_mb);
             }
             // A job that stopped early shows neither its peak nor its length.
             if outcome.status == Status::Succeeded {
-                self.record_stage(model, job, job_type, stage, result, finish);
+                self.record_success(job, outlook, outcome);
             }
         }
         self.recent.record(job, outcome);
-        if let Some(recurring) = self.recurring_mut(job) {
-            // A job's stages may be reported one at a time.
-            let is_new_run = recurring.last_job != job.submission.key().0;
-            recurring.last_job = job.submission.key().0;
-            recurring.runs += u64::from(is_new_run);
-            recurring.last_finish = finish.max(recurring.last_finish);
-            if !is_new_run {
-                let stages = &mut recurring.latest.stages;
-                let more =
-                    job.submission.stages.iter().filter(|new| stages.iter().all(|old| old.name != new.name));
-                stages.extend(more.cloned().collect::<Vec<_>>());
-            } else if outcome.status == Status::Succeeded {
-                recurring.latest = masked(job);
-            }
-            if let Some(evidence) = Evidence::of(job.submission, outcome) {
-                recurring.evidence.truncate(RUNS_THAT_VOTE_ON_TYPE - 1);
-                recurring.evidence.push_front(evidence);
-            }
+        if let Some(known) = self.recurring_mut(job) {
+            known.record_run(job, outcome);
         }
     }
 
-    /// Any number of kills at one size are one lesson.
     pub fn record_kill(&mut self, job: &Described, stage: usize, memory_mb: u32) {
-        let Some(stage) = self.stage_mut(job, stage) else { return };
-        let fresh = stage.kill.filter(|kill| kill.healthy_runs_since == 0);
-        let memory_mb = fresh.map_or(memory_mb, |kill| kill.memory_mb.max(memory_mb));
-        stage.kill = Some(Kill { memory_mb, healthy_runs_since: 0 });
+        let load = Load::new(job.input_bytes(stage), job.submission.stages[stage].tasks);
+        if let Some(record) =
+            self.recurring_mut(job).and_then(|known| known.stage_mut(&job.submission.stages[stage].name))
+        {
+            record.record_kill(job.submission.key().0, memory_mb, load);
+        }
     }
 
     /// Takes over whatever the other has seen more lately.
     pub fn absorb(&mut self, other: &Self) {
         self.recent.absorb(&other.recent);
-        for (key, recurring) in other.recurring.by_age() {
-            if self.recurring.get(key).is_none_or(|own| own.last_finish < recurring.last_finish) {
-                self.recurring.change(key).clone_from(recurring);
-            }
-        }
-        for (key, pool) in other.pools.by_age() {
-            if self.pools.get(key).is_none_or(|own| own.last_finish < pool.last_finish) {
-                self.pools.change(key).clone_from(pool);
-            }
+        self.recurring.absorb(&other.recurring, |known| known.last_finish);
+        self.pools.absorb(&other.pools, |pool| pool.last_finish);
+        if self.typical_cost.1 < other.typical_cost.1 {
+            self.typical_cost = other.typical_cost;
         }
     }
 
-    fn record_stage(
-        &mut self,
-        model: &Model,
-        job: &Described,
-        job_type: &str,
-        stage: usize,
-        result: &StageOutcome,
-        finish: Timestamp,
-    ) {
-        let situations = self.situations(model, job, stage);
-        for target in Target::ALL {
-            let Some(value) = target.observed(result) else { continue };
-            let (slot, situation) = (target as usize, situations[target as usize]);
-            let mut is_first_run = true;
-            if let Some(own) = self.stage_mut(job, stage) {
-                is_first_run = own.series[slot].len() == 0;
-                own.series[slot].record(situation, value);
-                if let (Some(kill), Target::MemoryMb, None) = (&mut own.kill, target, result.killed_at_mb) {
-                    kill.healthy_runs_since = kill.healthy_runs_since.saturating_add(1);
-                }
+    fn record_success(&mut self, job: &Described, outlook: &Outlook, outcome: &Outcome) {
+        let (request, result) = (&job.submission.stages[outlook.stage], &outcome.stages[outlook.stage]);
+        let runs = Target::ALL.map(|target| {
+            Some(Run {
+                situation: outlook.situations[target as usize],
+                value: job.observed(target, result)?.ln(),
+            })
+        });
+        let (mut first_runs, mut witness) = (runs, None);
+        let known = self.recurring_mut(job);
+        if let Some((previous, record)) =
+            known.and_then(|known| Some((known.last_finish, known.stage_mut(&request.name)?)))
+        {
+            record.record_success(result.advised_mb.or(request.memory_mb), result);
+            for (target, series) in Target::ALL.into_iter().zip(&mut record.series) {
+                first_runs[target as usize].take_if(|_| series.len() > 0);
+                runs[target as usize].inspect(|&run| series.record(target, Source::Signature, run));
             }
-            for key in pool_keys(job, job_type, stage)
-                .into_iter()
-                .filter_map(|(_, key)| key.filter(|_| is_first_run))
-            {
-                let pool = self.pools.change(key);
-                pool.last_finish = finish.max(pool.last_finish);
-                pool.series[slot].record(situation, value);
+            let memory = &record.series[Target::MemoryMb as usize];
+            witness = runs[Target::MemoryMb as usize]
+                .filter(|_| memory.len() > 3)
+                .map(|_| (previous, memory.jump()));
+        }
+        let finish = outcome.known_at(job.submission);
+        for (source, key) in outlook.pools {
+            let Some(pool) = key.map(|key| self.pools.change(key)) else { continue };
+            pool.last_finish = finish.max(pool.last_finish);
+            for (target, series) in Target::ALL.into_iter().zip(&mut pool.series) {
+                first_runs[target as usize].inspect(|&run| series.record(target, source, run));
+            }
+            if let (Source::JobType, Some((previous, jump))) = (source, witness) {
+                pool.jump.observe(previous, finish, jump);
             }
         }
-    }
-
-    fn situations(&self, model: &Model, job: &Described, stage: usize) -> [Situation; 3] {
-        let request = &job.submission.stages[stage];
-        let load = Load::new(job.input_bytes(stage), request.tasks);
-        let vectors = job.stage_vectors(stage, &self.recent);
-        Target::ALL.map(|target| Situation {
-            load,
-            requested: target.requested(request),
-            trees: model.regressors[target as usize]
-                .as_ref()
-                .map(|trees| trees.predict(&vectors[target as usize]).exp()),
-        })
-    }
-
-    fn stage(&self, job: &Described, stage: usize) -> Option<&RecurringStage> {
-        self.recurring(job)?.stages.iter().find(|known| known.name == job.submission.stages[stage].name)
+        if let [Some(memory), _, Some(seconds)] = runs {
+            let (mean, count) = &mut self.typical_cost;
+            *count = (*count + 1).min(STAGES_IN_TYPICAL_COST);
+            *mean +=
+                (memory.value + seconds.value + (request.tasks.max(1) as f32).ln() - *mean) / *count as f32;
+        }
     }
 
     fn recurring_mut(&mut self, job: &Described) -> Option<&mut Recurring> {
-        let recurring = self.recurring.change(job.signature?.0);
-        if recurring.latest.stages.is_empty() {
-            recurring.latest = masked(job);
+        let known = self.recurring.change(job.signature?.0);
+        if known.latest.stages.is_empty() {
+            known.latest = job.masked();
         }
-        Some(recurring)
-    }
-
-    fn stage_mut(&mut self, job: &Described, stage: usize) -> Option<&mut RecurringStage> {
-        let (stages, name) = (&mut self.recurring_mut(job)?.stages, &job.submission.stages[stage].name);
-        let at = stages.iter().position(|known| known.name == *name).unwrap_or(stages.len());
-        if at == stages.len() && at < MAX_STAGES_OF_A_SIGNATURE {
-            stages.push(RecurringStage { name: name.clone(), ..RecurringStage::default() });
-        }
-        stages.get_mut(at)
-    }
-}
-
-fn pool_keys(job: &Described, job_type: &str, stage: usize) -> [(Source, Option<u64>); 2] {
-    let stage = job.submission.stages[stage].name.as_str();
-    [
-        (Source::JobType, (job_type != UNKNOWN_TYPE).then(|| digest([stage, job_type]))),
-        (Source::Cluster, Some(digest([stage]))),
-    ]
-}
-
-fn masked(job: &Described) -> Submission {
-    Submission {
-        job_id: String::new(),
-        name: job.template.clone(),
-        query: String::new(),
-        ..job.submission.clone()
+        Some(known)
     }
 }

@@ -1,11 +1,5 @@
 use crate::Estimator;
-
-/// How many of the largest errors set the length of the tail.
-const TAIL_ERRORS: usize = 10;
-/// Before a job has a record, its errors are taken to thin out by e for each 5%, with the weight
-/// of two observations.
-const PRIOR_TAIL_SCALE: f64 = 0.05;
-const PRIOR_WEIGHT: f64 = 2.0;
+use crate::quantiles::{Quantiles, RISKS};
 
 /// Whose runs a forecast rests on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,15 +11,31 @@ pub enum Source {
     Cluster,
 }
 
-/// A distribution: one prediction, times the errors that its estimator has made before.
+/// Why a forecast is above what its estimator says.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Caution {
+    /// A task's input is this many times the largest seen.
+    LargerInput(f32),
+    /// The latest run used this many times what was expected.
+    LatestRunJumped(f32),
+    /// Other jobs of its type have used this many times what was expected, since its last run.
+    TypeJumped(f32),
+}
+
+/// The distribution of one target for one stage.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Forecast {
     pub source: Source,
+    /// The one with most weight.
     pub estimator: Estimator,
     pub runs: usize,
-    predicted: f64,
-    /// Logarithms of ratios, largest first. Never empty.
-    errors: Vec<f32>,
+    /// The most that any of those runs used.
+    pub highest: f64,
+    /// The median before any caution.
+    pub plain_median: f64,
+    /// Each with the median after it.
+    pub cautions: Vec<(Caution, f64)>,
+    logarithms: Quantiles,
 }
 
 impl Forecast {
@@ -33,14 +43,20 @@ impl Forecast {
         source: Source,
         estimator: Estimator,
         runs: usize,
-        predicted: f32,
-        mut errors: Vec<f32>,
+        highest: f32,
+        logarithms: Quantiles,
     ) -> Self {
-        if errors.is_empty() {
-            errors.push(0.0);
-        }
-        errors.sort_unstable_by(|a, b| b.total_cmp(a));
-        Self { source, estimator, runs, predicted: predicted.into(), errors }
+        let mut forecast = Self {
+            source,
+            estimator,
+            runs,
+            highest: value(highest),
+            plain_median: 0.0,
+            cautions: Vec::new(),
+            logarithms,
+        };
+        forecast.plain_median = forecast.median();
+        forecast
     }
 
     pub fn median(&self) -> f64 {
@@ -48,37 +64,25 @@ impl Forecast {
     }
 
     /// The value that the outcome exceeds with this probability.
-    pub fn exceeded_with(&self, probability: f64) -> f64 {
-        // A new error is as likely to fall into any one of the gaps that the old ones leave.
-        let rank = probability * (self.errors.len() + 1) as f64;
-        let error = |rank: usize| f64::from(self.errors[rank.min(self.errors.len()) - 1]);
-        let logarithm = if rank >= 1.0 {
-            error(rank as usize) + rank.fract() * (error(rank as usize + 1) - error(rank as usize))
-        } else {
-            error(1) - self.tail_scale() * rank.ln()
-        };
-        self.predicted * logarithm.min(30.0).exp()
+    pub fn exceeded_with(&self, risk: f32) -> f64 {
+        let after = RISKS.partition_point(|&known| known > risk).clamp(1, RISKS.len() - 1);
+        let part = ((RISKS[after - 1] - risk) / (RISKS[after - 1] - RISKS[after])).clamp(0.0, 1.0);
+        value(self.logarithms[after - 1] * (1.0 - part) + self.logarithms[after] * part)
     }
 
-    /// Beyond the largest error, the tail is exponential, with the mean excess of the largest few.
-    fn tail_scale(&self) -> f64 {
-        let above = (self.errors.len() / 2).min(TAIL_ERRORS);
-        let excess: f32 = self.errors[..above].iter().map(|error| error - self.errors[above]).sum();
-        (f64::from(excess) + PRIOR_WEIGHT * PRIOR_TAIL_SCALE) / (above as f64 + PRIOR_WEIGHT)
+    /// Values from the median up, each with the probability that it is exceeded.
+    pub fn upper_half(&self) -> impl Iterator<Item = (f64, f64)> {
+        let points = self.logarithms.iter().zip(RISKS).filter(|&(_, risk)| risk <= 0.5);
+        points.map(|(&logarithm, risk)| (value(logarithm), f64::from(risk)))
+    }
+
+    /// `rise` gives the logarithm to add at each risk, and must not shrink as the risk does.
+    pub(crate) fn raise(&mut self, caution: Caution, rise: impl Fn(f32) -> f32) {
+        self.logarithms.iter_mut().zip(RISKS).for_each(|(logarithm, risk)| *logarithm += rise(risk));
+        self.cautions.push((caution, self.median()));
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_smaller_risk_never_gives_a_smaller_value() {
-        let errors = (0..40).map(|n| (n * 7 % 11) as f32 / 50.0).collect();
-        let forecast = Forecast::new(Source::Signature, Estimator::Recent, 40, 100.0, errors);
-        let values: Vec<f64> =
-            (1..1000).rev().map(|n| forecast.exceeded_with(f64::from(n) / 1000.0)).collect();
-        assert!(values.is_sorted());
-        assert!(values[998] > 100.0 * 0.2_f64.exp(), "the tail reaches past the largest error");
-    }
+fn value(logarithm: f32) -> f64 {
+    logarithm.clamp(-20.0, 35.0).exp().into()
 }

@@ -1,8 +1,8 @@
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use yarnwise_domain::{Outcome, Status, Submission};
-use yarnwise_features::{Described, Profile};
-
-use crate::Model;
+use yarnwise_features::Profile;
 
 pub const UNKNOWN_TYPE: &str = "unknown";
 
@@ -49,58 +49,29 @@ impl Evidence {
 impl JobTypes {
     /// The type of a finished job: its label, or else the cluster nearest to its profile.
     pub fn of_finished(&self, submission: &Submission, outcome: &Outcome) -> Option<String> {
-        self.of_evidence(&Evidence::of(submission, outcome)?)
+        self.of_evidence(&Evidence::of(submission, outcome)?).map(Cow::into_owned)
     }
 
-    pub(crate) fn of_evidence(&self, evidence: &Evidence) -> Option<String> {
+    pub(crate) fn of_evidence<'a>(&'a self, evidence: &'a Evidence) -> Option<Cow<'a, str>> {
         match evidence {
-            Evidence::Label(label) => Some(label.clone()),
+            Evidence::Label(label) => Some(label.into()),
             Evidence::Profile(profile) => self.of_profile(profile),
         }
     }
 
     /// With no clusters to go by, the profile names itself.
-    pub fn of_profile(&self, profile: &Profile) -> Option<String> {
-        let point = profile.coordinates();
+    pub fn of_profile(&self, profile: &Profile) -> Option<Cow<'_, str>> {
+        let nearest = self.nearest(profile.coordinates()).map(|(centre, _)| centre.name.as_str().into());
+        nearest.or_else(|| profile.name().map(Cow::Owned))
+    }
+
+    /// With its distance, along the axes that both know.
+    pub fn nearest(&self, point: [Option<f32>; 4]) -> Option<(&Centre, f32)> {
         let distances = self.centres.iter().filter_map(|centre| {
             let gaps =
                 point.iter().zip(centre.coordinates).filter_map(|(own, centre)| Some((*own)? - centre?));
-            Some((gaps.map(|gap| gap * gap).reduce(|a, b| a + b)?, centre))
+            Some((centre, gaps.map(|gap| gap * gap).reduce(|a, b| a + b)?.sqrt()))
         });
-        let nearest = distances.min_by(|a, b| a.0.total_cmp(&b.0));
-        nearest.map(|(_, centre)| centre.name.clone()).or_else(|| profile.name())
-    }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct TypeGuess {
-    pub name: String,
-    /// The share of votes, from 0 to 1.
-    pub confidence: f32,
-    pub basis: TypeBasis,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum TypeBasis {
-    EarlierRuns { runs: usize },
-    Classifier,
-    Nothing,
-}
-
-impl TypeGuess {
-    pub(crate) fn unknown() -> Self {
-        Self { name: UNKNOWN_TYPE.to_owned(), confidence: 0.0, basis: TypeBasis::Nothing }
-    }
-}
-
-impl Model {
-    pub fn classify(&self, job: &Described) -> Option<TypeGuess> {
-        let (class, confidence) =
-            self.classifier.as_ref()?.predict(&job.job_vector(), self.types.types.len())?;
-        Some(TypeGuess {
-            name: self.types.types[class].name.clone(),
-            confidence,
-            basis: TypeBasis::Classifier,
-        })
+        distances.min_by(|a, b| a.1.total_cmp(&b.1))
     }
 }

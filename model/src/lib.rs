@@ -2,24 +2,34 @@
 //!
 //! A [`Model`] is fitted once and never changes: job types, their classifier and the demand
 //! regressors. [`Experience`] grows with every outcome. It combines the regressors with estimators
-//! for each recurring job, and turns their past errors into a [`Forecast`]. A [`ModelFile`] holds both.
+//! for each recurring job, and weighs them by their record into a [`Forecast`]. A [`ModelFile`] holds both.
 
+mod classifier;
 mod estimators;
 mod experience;
 mod file;
 mod forecast;
 mod job_types;
+mod quantiles;
+mod recurring;
 mod series;
+mod stage_record;
+mod streak;
 mod summary;
 mod trees;
+mod type_jump;
 
 use serde::{Deserialize, Serialize};
+use yarnwise_features::{JOB_FEATURES, STAGE_FEATURES, Target};
 
-pub use estimators::Estimator;
-pub use experience::{Experience, Kill, Recurring};
+pub use classifier::{Classifier, TypeBasis, TypeGuess};
+pub use estimators::{Estimator, Load};
+pub use experience::{Experience, Outlook};
 pub use file::{ModelError, ModelFile};
-pub use forecast::{Forecast, Source};
-pub use job_types::{Centre, JobType, JobTypes, TypeBasis, TypeGuess, UNKNOWN_TYPE};
+pub use forecast::{Caution, Forecast, Source};
+pub use job_types::{Centre, JobType, JobTypes, UNKNOWN_TYPE};
+pub use recurring::Recurring;
+pub use stage_record::{Kill, StageRecord, Strain};
 pub use summary::{Accuracy, Summary, TargetAccuracy};
 pub use trees::{Booster, Forest, Node, Tree};
 
@@ -27,7 +37,25 @@ pub use trees::{Booster, Forest, Node, Tree};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Model {
     pub types: JobTypes,
-    pub classifier: Option<Forest>,
+    pub classifier: Option<Classifier>,
     /// In the order of `Target::ALL`. Each predicts the median of the target's logarithm.
     pub regressors: [Option<Booster>; 3],
+}
+
+impl Model {
+    /// For the classifier and each regressor: its features with their shares of its gain, largest first.
+    pub fn importance(&self) -> Vec<(&'static str, Vec<(&'static str, f32)>)> {
+        let ranked = |names: &[&'static str], shares: &[f32]| {
+            let mut ranked: Vec<_> =
+                names.iter().copied().zip(shares.iter().copied()).filter(|&(_, share)| share > 0.0).collect();
+            ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+            ranked
+        };
+        let classifier =
+            self.classifier.iter().map(|known| ("job type", ranked(&JOB_FEATURES, &known.forest.importance)));
+        let regressors = Target::ALL.into_iter().zip(&self.regressors).filter_map(|(target, trees)| {
+            Some((target.name(), ranked(&STAGE_FEATURES, &trees.as_ref()?.importance)))
+        });
+        classifier.chain(regressors).collect()
+    }
 }

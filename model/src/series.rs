@@ -1,29 +1,55 @@
-//! One quantity's runs, and how wrong each estimator was about them.
-
-use std::collections::VecDeque;
+//! One target's runs, and how well each estimator has foreseen them.
 
 use serde::{Deserialize, Serialize};
+use yarnwise_features::Target;
 
-use crate::estimators::{self, Estimator, Load, Runs};
+use crate::estimators::{Estimator, Precedents, Run, Situation};
+use crate::quantiles::{self, RISKS};
+use crate::streak::{Streak, Surprise};
+use crate::{Caution, Forecast, Source};
 
-/// Enough to see a one-in-a-hundred peak twice.
-const KEPT_RUNS: usize = 200;
-/// An estimator's record counts once it is this long.
-const ERRORS_TO_COMPARE: usize = 4;
-
-/// What the estimators go by, besides earlier runs.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Situation {
-    pub load: Load,
-    pub requested: Option<f32>,
-    pub trees: Option<f32>,
-}
+/// Per run, so an estimator is judged on some fifty of them.
+const LOSS_RETAINED: f32 = 0.98;
+const SHORT_RECORD: usize = 20;
+/// An estimator's weight falls exponentially with its loss, at this rate, and a slight one is left out.
+const SHARPNESS: f32 = 0.5;
+const LEAST_WEIGHT: f32 = 0.1;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Series {
-    runs: Runs,
-    /// For each estimator, newest first: ln(actual / predicted), predicted before the run was added.
-    errors: [VecDeque<f32>; Estimator::ALL.len()],
+    /// Oldest first.
+    runs: Vec<Run>,
+    losses: [f32; Estimator::ALL.len()],
+    streak: Streak,
+}
+
+struct Traits {
+    estimators: &'static [Estimator],
+    kept_runs: usize,
+    /// Estimators are judged on the quantile that decisions rest on.
+    judged_risk: f32,
+    /// Of the logarithm's tails, before there is any evidence.
+    prior_scale: f32,
+}
+
+fn traits(target: Target, source: Source) -> Traits {
+    use Estimator::*;
+    // A job's own runs tell its memory and cores better than trees do, and a curve through
+    // strangers tells little. Two hundred runs show a one-in-a-hundred peak twice.
+    let (estimators, kept_runs): (&[Estimator], _) = match (source, target) {
+        (Source::Signature, Target::MemoryMb) => (&[Nearest, LocalCurve, Curve, Recent, Request], 200),
+        (Source::Signature, Target::Cores) => (&[Nearest, Recent], 40),
+        (Source::Signature, Target::Seconds) => (&Estimator::ALL, 60),
+        (_, Target::Cores) => (&[Recent, Request, Trees], 100),
+        _ => (&[Nearest, Recent, Request, Trees], 200),
+    };
+    let (judged_risk, prior_scale) = if target == Target::MemoryMb { (0.1, 0.01) } else { (0.5, 0.03) };
+    Traits { estimators, kept_runs, judged_risk, prior_scale }
+}
+
+/// Whether a job's own series would look at what the regressor says.
+pub(crate) fn own_series_uses_trees(target: Target) -> bool {
+    traits(target, Source::Signature).estimators.contains(&Estimator::Trees)
 }
 
 impl Series {
@@ -31,46 +57,106 @@ impl Series {
         self.runs.len()
     }
 
-    pub fn record(&mut self, situation: Situation, value: f32) {
-        for estimator in Estimator::ALL {
-            if let Some(predicted) = self.predict(estimator, situation) {
-                let errors = &mut self.errors[estimator as usize];
-                errors.truncate(KEPT_RUNS - 1);
-                errors.push_front((value / predicted).ln());
+    /// The jump that the latest run made, and how many have come in a row.
+    pub fn jump(&self) -> Option<(Surprise, usize)> {
+        self.streak.jump()
+    }
+
+    pub fn record(&mut self, target: Target, source: Source, run: Run) {
+        let traits = traits(target, source);
+        let precedents = Precedents::new(&self.runs, run.situation);
+        // Strangers differ anyway, so a streak among them means nothing.
+        if source == Source::Signature {
+            let leaders = ranking(&traits, self.losses);
+            self.streak.observe(&self.runs, &precedents, leaders, run);
+        }
+        judge(&mut self.losses, &traits, &precedents, run.value);
+        self.runs.drain(..(self.runs.len() + 1).saturating_sub(traits.kept_runs));
+        self.runs.push(run);
+        self.streak.follow_level(&mut self.runs);
+    }
+
+    /// The estimators' quantiles, averaged with weights from their record.
+    pub fn forecast(&self, target: Target, source: Source, now: Situation) -> Option<Forecast> {
+        let (precedents, mut sample) =
+            (Precedents::new(&self.runs, now), Vec::with_capacity(self.runs.len()));
+        let traits = traits(target, source);
+        let (mut sum, mut total_weight, mut leader) = ([0.0; RISKS.len()], 0.0, None);
+        let mut losses = self.losses;
+        if self.runs.len() < SHORT_RECORD {
+            // So short a record tells estimators apart poorly, so how tightly each fits counts too.
+            for &estimator in traits.estimators {
+                precedents.sample(estimator, &mut sample);
+                losses[estimator as usize] += (scatter(&sample) / traits.prior_scale).ln_1p();
             }
         }
-        self.runs.truncate(KEPT_RUNS - 1);
-        self.runs.push_front((situation.load, value));
-    }
-
-    /// The estimator that has been closest, with its prediction and its errors.
-    pub fn best(&self, situation: Situation) -> Option<(Estimator, f32, &VecDeque<f32>)> {
-        let mut ranked =
-            Estimator::ALL.map(|estimator| (scatter(&self.errors[estimator as usize]), estimator));
-        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-        ranked.into_iter().find_map(|(_, estimator)| {
-            Some((estimator, self.predict(estimator, situation)?, &self.errors[estimator as usize]))
-        })
-    }
-
-    fn predict(&self, estimator: Estimator, situation: Situation) -> Option<f32> {
-        let predicted = match estimator {
-            Estimator::Nearest => estimators::nearest(&self.runs, situation.load),
-            Estimator::Recent => estimators::recent(&self.runs),
-            Estimator::Line => estimators::line(&self.runs, situation.load),
-            Estimator::Request => situation.requested,
-            Estimator::Trees => situation.trees,
-        };
-        predicted.filter(|value| !value.is_nan()).map(|value| value.clamp(1e-3, 1e15))
+        for estimator in ranking(&traits, losses) {
+            let loss = losses[estimator as usize];
+            let weight = leader.map_or(1.0, |(_, best): (_, f32)| (SHARPNESS * (best - loss)).exp());
+            if weight < LEAST_WEIGHT {
+                break;
+            }
+            precedents.sample(estimator, &mut sample);
+            if !sample.is_empty() {
+                leader.get_or_insert((estimator, loss));
+                let quantiles = quantiles::of_sample(&mut sample, traits.prior_scale);
+                sum.iter_mut().zip(quantiles).for_each(|(sum, quantile)| *sum += weight * quantile);
+                total_weight += weight;
+            }
+        }
+        let highest = self.runs.iter().map(|run| run.value).reduce(f32::max)?;
+        let mut forecast =
+            Forecast::new(source, leader?.0, self.runs.len(), highest, sum.map(|sum| sum / total_weight));
+        if target != Target::Cores && source == Source::Signature {
+            extrapolate(&mut forecast, &precedents);
+        }
+        if let (Some((jump, _)), Target::MemoryMb, Source::Signature) = (self.jump(), target, source) {
+            let rise = jump.over_median.min(highest - forecast.median().ln() as f32).max(0.0);
+            forecast.raise(Caution::LatestRunJumped(jump.over_median.exp()), |_| rise);
+        }
+        Some(forecast)
     }
 }
 
-/// The mean distance from the mean error: a steady bias is harmless, since forecasts remove it.
-fn scatter(errors: &VecDeque<f32>) -> f32 {
-    if errors.len() < ERRORS_TO_COMPARE {
-        return f32::INFINITY;
+/// Scores each estimator on a run that it has not seen. One with nothing to say scores as the worst.
+fn judge(totals: &mut [f32; Estimator::ALL.len()], traits: &Traits, precedents: &Precedents, value: f32) {
+    let (mut losses, mut sample) = ([None; Estimator::ALL.len()], Vec::with_capacity(traits.kept_runs));
+    for &estimator in traits.estimators {
+        precedents.sample(estimator, &mut sample);
+        if !sample.is_empty() {
+            let error = value - quantiles::one_of_sample(&mut sample, traits.prior_scale, traits.judged_risk);
+            let pinball = (error * (1.0 - traits.judged_risk)).max(-error * traits.judged_risk);
+            // One wild run must not settle the choice for the next fifty.
+            losses[estimator as usize] = Some((pinball / traits.prior_scale).ln_1p());
+        }
     }
-    let count = errors.len() as f32;
-    let mean = errors.iter().sum::<f32>() / count;
-    errors.iter().map(|error| (error - mean).abs()).sum::<f32>() / (count - 1.0)
+    let Some(worst) = losses.iter().flatten().copied().reduce(f32::max) else { return };
+    for (total, loss) in totals.iter_mut().zip(losses) {
+        *total = *total * LOSS_RETAINED + loss.unwrap_or(worst);
+    }
+}
+
+fn ranking(traits: &Traits, losses: [f32; Estimator::ALL.len()]) -> impl Iterator<Item = Estimator> {
+    let mut ranking = Estimator::ALL;
+    ranking.sort_by(|&a, &b| losses[a as usize].total_cmp(&losses[b as usize]));
+    ranking.into_iter().filter(|estimator| traits.estimators.contains(estimator))
+}
+
+/// The mean distance from the mean.
+fn scatter(sample: &[f32]) -> f32 {
+    let count = sample.len().max(1) as f32;
+    let mean = sample.iter().sum::<f32>() / count;
+    sample.iter().map(|value| (value - mean).abs()).sum::<f32>() / count
+}
+
+/// Beyond the loads seen, the median follows a line. The tail allows for demand that grows as fast
+/// as the input, the more so the less of the way the earlier loads span.
+fn extrapolate(forecast: &mut Forecast, precedents: &Precedents) {
+    const NEGLIGIBLE: f32 = 0.05;
+    let Some((gap, span)) = precedents.beyond().filter(|&(gap, _)| gap > NEGLIGIBLE) else { return };
+    let shift = precedents.line().map_or(0.0, |line| (line - forecast.median().ln() as f32).clamp(0.0, gap));
+    let unexplained = (gap - shift) * gap / (gap + span);
+    forecast.raise(Caution::LargerInput(gap.exp()), |risk| {
+        shift + unexplained * (1.0 - 2.0 * risk).max(0.0).powi(4)
+    });
 }

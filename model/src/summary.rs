@@ -9,6 +9,8 @@ pub struct Summary {
     pub first_submission: Timestamp,
     pub last_submission: Timestamp,
     pub seed: u64,
+    /// For each target, the successful stages that showed it.
+    pub measured_stages: [usize; 3],
     pub accuracy: Accuracy,
 }
 

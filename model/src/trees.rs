@@ -1,3 +1,5 @@
+use std::hint::select_unpredictable;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -52,15 +54,22 @@ impl TryFrom<Vec<Node>> for Tree {
     }
 }
 
-impl Tree {
-    fn predict(&self, row: &[f32]) -> f32 {
-        let mut node = &self.0[0];
-        while node.left != 0 {
-            let value = row.get(usize::from(node.feature)).copied().unwrap_or(f32::NAN);
-            let goes_left = value < node.value || value.is_nan() && node.missing_goes_left;
-            node = &self.0[if goes_left { node.left } else { node.right } as usize];
+/// Walks several trees in step and without branches, so that their memory reads overlap.
+fn for_each_leaf(trees: &[Tree], row: &[f32], mut visit: impl FnMut(f32)) {
+    const LANES: usize = 8;
+    for trees in trees.chunks(LANES) {
+        let (mut positions, mut is_moving) = ([0; LANES], true);
+        while std::mem::take(&mut is_moving) {
+            for (tree, position) in trees.iter().zip(&mut positions) {
+                let node = &tree.0[*position as usize];
+                let value = row.get(usize::from(node.feature)).copied().unwrap_or(f32::NAN);
+                let goes_left = (value < node.value) | (value.is_nan() & node.missing_goes_left);
+                let child = select_unpredictable(goes_left, node.left, node.right);
+                *position = select_unpredictable(node.left == 0, *position, child);
+                is_moving |= node.left != 0;
+            }
         }
-        node.value
+        trees.iter().zip(positions).for_each(|(tree, leaf)| visit(tree.0[leaf as usize].value));
     }
 }
 
@@ -69,11 +78,15 @@ impl Tree {
 pub struct Booster {
     pub base: f32,
     pub trees: Vec<Tree>,
+    /// Each feature's share of the gain from all splits.
+    pub importance: Vec<f32>,
 }
 
 impl Booster {
     pub fn predict(&self, row: &[f32]) -> f32 {
-        self.trees.iter().fold(self.base, |sum, tree| sum + tree.predict(row))
+        let mut sum = self.base;
+        for_each_leaf(&self.trees, row, |leaf| sum += leaf);
+        sum
     }
 }
 
@@ -81,15 +94,17 @@ impl Booster {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Forest {
     pub trees: Vec<Tree>,
+    /// As for a [`Booster`].
+    pub importance: Vec<f32>,
 }
 
 impl Forest {
     /// The class with most votes, the lowest on a tie, and its share of them.
     pub fn predict(&self, row: &[f32], classes: usize) -> Option<(usize, f32)> {
         let mut votes = vec![0_u32; classes];
-        for tree in &self.trees {
-            *votes.get_mut(tree.predict(row) as usize)? += 1;
-        }
+        for_each_leaf(&self.trees, row, |class| {
+            votes.get_mut(class as usize).into_iter().for_each(|votes| *votes += 1)
+        });
         let (class, &most) = votes.iter().enumerate().rev().max_by_key(|&(_, count)| count)?;
         (most > 0).then(|| (class, most as f32 / self.trees.len() as f32))
     }

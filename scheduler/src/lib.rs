@@ -9,7 +9,9 @@
 mod advice;
 mod learner;
 mod placer;
+mod reason;
 
-pub use advice::{Advice, Explanation, Reason, StageAdvice, Step};
+pub use advice::{Advice, Range, StageAdvice, Step};
 pub use learner::{Learned, Learner, Lesson, Quota, QuotaKind, Risk, Sizing};
 pub use placer::{Advisor, Scheduler};
+pub use reason::{Explanation, Reason};

@@ -1,33 +1,56 @@
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::ArgGroup;
-use serde_json::json;
-use yarnwise_domain::{StageRequest, Submission, Timestamp};
+use yarnwise_analysis::savings;
+use yarnwise_domain::{Framework, Job, Moment, StageRequest, Submission, Timestamp, chronology};
 use yarnwise_model::ModelFile;
-use yarnwise_scheduler::{Advice, Explanation, Learner, StageAdvice, Step};
+use yarnwise_scheduler::Learner;
 use yarnwise_serve::Client;
 
-use crate::flags::{Format, Output, SizingFlags, memory_mb};
-use crate::output::{Sheet, column, percent, print, print_json, printable};
+use crate::flags::{Format, Logs, Output, SizingFlags, memory_mb, one_of};
+use crate::reports::advice::{show_one, show_savings};
 
-/// Give the type, queue and container sizes for one job, with the reasons
+const SHOWN_IN_A_TABLE: usize = 10;
+
+/// Give one job's type, queue and sizes, with the reasons; or rank the recurring jobs in LOGS by
+/// the memory that they could save, with settings to paste
 #[derive(clap::Args)]
-#[command(group = ArgGroup::new("source").required(true).args(["model", "server"]))]
-#[command(
-    after_help = "Example: yarnwise advise --model cluster.model --user etl --name 'daily report 2024-03-01'"
-)]
+#[command(group = ArgGroup::new("source").args(["model", "server"]))]
+#[command(group = ArgGroup::new("subject").required(true).args(["logs", "name"]))]
+#[command(after_help = "Examples:
+  yarnwise advise --model cluster.model --user etl --name 'daily report 2024-03-01'
+  yarnwise advise history/")]
 pub struct Advise {
-    /// A model file from `train`
+    /// History files, folders of them, or ingested datasets
+    #[arg(value_name = "LOGS", conflicts_with = "Sketch")]
+    logs: Vec<PathBuf>,
+    /// A model file from `train`. With LOGS, neither this nor a server is needed
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
     /// A running `yarnwise serve`, which uses its own risk and step
     #[arg(long, value_name = "URL", conflicts_with = "SizingFlags")]
     server: Option<String>,
+    /// Whose settings and heap rules to use, where history does not say
+    #[arg(long, value_parser = one_of(&Framework::ALL, Framework::name))]
+    framework: Option<Framework>,
+    /// Rank only this many jobs [default: 10 in a table, and otherwise all]
+    #[arg(long, value_name = "N", conflicts_with = "name")]
+    top: Option<usize>,
+    #[command(flatten)]
+    sizing: SizingFlags,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten, next_help_heading = "One job; what you leave out is as in its last run")]
+    sketch: Sketch,
+}
+
+#[derive(clap::Args)]
+struct Sketch {
     /// The job's name. Dates and ids in it do not matter
-    #[arg(long, allow_hyphen_values = true)]
-    name: String,
+    #[arg(long, allow_hyphen_values = true, requires = "source")]
+    name: Option<String>,
     /// Who submits it. Needed only where several users run a job of this name
     #[arg(long)]
     user: Option<String>,
@@ -37,8 +60,10 @@ pub struct Advise {
     /// The query, for a job whose name is generic
     #[arg(long, allow_hyphen_values = true)]
     query: Option<String>,
-    /// Advise on this stage only, such as `map`. Otherwise the job has the stages of its last run,
-    /// and the flags below describe the first
+    /// It is a session or a stream
+    #[arg(long)]
+    open_ended: bool,
+    /// Advise on this stage only, such as `map`. Otherwise the flags below describe the first
     #[arg(long)]
     stage: Option<String>,
     /// The number of tasks
@@ -56,83 +81,79 @@ pub struct Advise {
     /// The time limit that the job would ask for
     #[arg(long, value_name = "SECONDS")]
     requested_seconds: Option<f64>,
-    #[command(flatten)]
-    sizing: SizingFlags,
-    #[command(flatten)]
-    output: Output,
+    /// The job's own -Xmx
+    #[arg(long, value_name = "MB", value_parser = memory_mb())]
+    heap_mb: Option<u32>,
+    /// The job's io.sort.mb
+    #[arg(long, value_name = "MB", value_parser = memory_mb())]
+    sort_buffer_mb: Option<u32>,
 }
 
 impl Advise {
     pub fn run(self) -> Result<()> {
-        let advice = match &self.model {
-            Some(path) => {
-                let mut learner = Learner::new(self.sizing.sizing());
-                learner.adopt(&ModelFile::load(path)?);
-                learner.advise_sketch(self.sketch())?.explained()
+        let model = self.model.as_deref().map(ModelFile::load).transpose()?;
+        let client = self.server.as_deref().map(Client::connect).transpose()?;
+        let (mut learner, format) = (Learner::new(self.sizing.sizing()), self.output.format);
+        model.as_ref().inspect(|file| learner.adopt(file));
+        let framework = self.framework.unwrap_or_default();
+        if self.logs.is_empty() {
+            let sketch = self.sketch.into_submission(framework);
+            let advice = match client {
+                Some(client) => client.advise(&sketch)?,
+                None => learner.advise_sketch(sketch)?.explained(),
+            };
+            return Ok(show_one(format, &advice)?);
+        }
+        let mut jobs = Logs { paths: self.logs }.read()?;
+        let unnamed =
+            jobs.iter_mut().map(|job| &mut job.submission.framework).filter(|own| **own == Framework::Other);
+        unnamed.for_each(|own| *own = framework);
+        let savings = match client {
+            Some(client) => savings(&jobs, |job| client.advise(job))?,
+            None => {
+                learn_since(&mut learner, &jobs, model.map(|file| file.summary.last_submission));
+                savings(&jobs, |job| anyhow::Ok(learner.advise(job).explained()))?
             }
-            None => Client::connect(self.server.as_deref().unwrap_or_default())?.advise(&self.sketch())?,
         };
-        show(self.output.format, &advice)
+        ensure!(!savings.is_empty(), "no job in the logs has a name, a memory request and at least two runs");
+        let top = self.top.unwrap_or(if format == Format::Table { SHOWN_IN_A_TABLE } else { usize::MAX });
+        Ok(show_savings(format, &savings, top)?)
     }
+}
 
-    fn sketch(&self) -> Submission {
-        let stage = StageRequest {
-            input_bytes: self.input_bytes,
-            memory_mb: self.requested_memory_mb,
-            vcores: self.requested_vcores,
-            seconds: self.requested_seconds,
-            ..StageRequest::named(self.stage.as_deref().unwrap_or_default(), self.tasks.unwrap_or(0))
-        };
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Submission {
-            name: self.name.clone(),
-            user: self.user.clone().unwrap_or_default(),
-            queue: self.queue.clone().unwrap_or_default(),
-            query: self.query.clone().unwrap_or_default(),
-            submit_time: Timestamp(now.as_millis() as i64),
-            stages: vec![stage],
-            ..Submission::default()
+fn learn_since(learner: &mut Learner, jobs: &[Job], known_until: Option<Timestamp>) {
+    for moment in chronology(jobs) {
+        if let Moment::Finished(index) = moment
+            && Some(jobs[index].submission.submit_time) > known_until
+        {
+            learner.learn_outcome(&jobs[index].submission, &jobs[index].outcome);
         }
     }
 }
 
-fn show(format: Format, advice: &Advice<Explanation>) -> Result<()> {
-    type Stage<'a> = &'a StageAdvice<Explanation>;
-    type Why<'a> = (Stage<'a>, &'a Step<Explanation>);
-    let sizes = [
-        column("job_type", "", |_: &Stage| advice.job_type.clone()),
-        column("stage", "Stage", |stage: &Stage| stage.stage.clone()),
-        column("memory_mb", "Memory (MiB)", |stage: &Stage| stage.memory_mb),
-        column("vcores", "Vcores", |stage: &Stage| stage.vcores),
-        column("task_seconds", "Task time (s)", |stage: &Stage| stage.task_seconds),
-    ];
-    let steps = [
-        column("stage", "Stage", |(stage, _): &Why| stage.stage.clone()),
-        column("quantity", "Quantity", |(_, step): &Why| step.quantity.to_string()),
-        column("value", "Value", |(_, step): &Why| step.value),
-        column("code", "", |(_, step): &Why| step.reason.code.clone()),
-        column("reason", "Why", |(_, step): &Why| step.reason.text.clone()),
-    ];
-    let (sizes, steps) = (Sheet::new("stages", sizes), Sheet::new("steps", steps));
-    let whys = advice.stages.iter().flat_map(|stage| stage.steps.iter().map(move |step| (stage, step)));
-    match format {
-        Format::Csv => sizes.print(format, &advice.stages)?,
-        Format::Json => print_json(&json!({
-            "job_type": advice.job_type,
-            "queue": advice.job_type,
-            "confidence": advice.confidence,
-            "type_reason": advice.type_reason.text,
-            "stages": sizes.json(&advice.stages),
-            "steps": steps.json(whys),
-        }))?,
-        Format::Table => {
-            let (job_type, confidence) = (&advice.job_type, percent(advice.confidence));
-            print(printable(&format!(
-                "Type and queue: {job_type} (confidence {confidence}: {})",
-                advice.type_reason.text
-            )))?;
-            print(format_args!("\n{}\n\n{}", sizes.table(&advice.stages), steps.table(whys)))?;
+impl Sketch {
+    fn into_submission(self, framework: Framework) -> Submission {
+        let stage = StageRequest {
+            name: self.stage.unwrap_or_default(),
+            tasks: self.tasks.unwrap_or(0),
+            input_bytes: self.input_bytes,
+            memory_mb: self.requested_memory_mb,
+            vcores: self.requested_vcores,
+            seconds: self.requested_seconds,
+            heap_mb: self.heap_mb,
+            sort_buffer_mb: self.sort_buffer_mb,
+        };
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        Submission {
+            job_id: String::new(),
+            name: self.name.unwrap_or_default(),
+            user: self.user.unwrap_or_default(),
+            queue: self.queue.unwrap_or_default(),
+            query: self.query.unwrap_or_default(),
+            framework,
+            is_open_ended: self.open_ended,
+            submit_time: Timestamp(now.as_millis() as i64),
+            stages: vec![stage],
         }
     }
-    Ok(())
 }

@@ -4,6 +4,7 @@ use yarnwise_datasets::sample;
 use yarnwise_rm::{Cluster, ReplayOptions, Workload, replay};
 use yarnwise_scheduler::Sizing;
 use yarnwise_serve::{Client, Server, ServerOptions};
+use yarnwise_trainer::{TrainOptions, train};
 
 use super::rm::STUB_CLUSTER;
 use crate::flags::{Output, Seed};
@@ -33,7 +34,7 @@ impl Demo {
             "1. History: {TRAINING_JOBS} word count, sort and matrix multiplication jobs, generated, not recorded."
         ));
 
-        let file = yarnwise_trainer::train(history, seed)?;
+        let file = train(history, TrainOptions::with_seed(seed))?;
         let types: Vec<&str> = file.model.types.types.iter().map(|kind| kind.name.as_str()).collect();
         let accuracy = percent(file.summary.accuracy.job_type.unwrap_or_default());
         note(format_args!("2. Trained. Job types: {}; {accuracy} right on unseen jobs.", types.join(", ")));

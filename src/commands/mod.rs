@@ -2,6 +2,7 @@ mod advise;
 mod demo;
 mod evaluate;
 mod ingest;
+mod inspect;
 mod jobs;
 mod observe;
 mod quotas;
@@ -16,6 +17,7 @@ pub enum Command {
     Jobs(jobs::Jobs),
     Ingest(ingest::Ingest),
     Train(train::Train),
+    Inspect(inspect::Inspect),
     Evaluate(evaluate::Evaluate),
     Advise(advise::Advise),
     Serve(serve::Serve),
@@ -32,6 +34,7 @@ impl Command {
             Self::Jobs(command) => command.run(),
             Self::Ingest(command) => command.run(),
             Self::Train(command) => command.run(),
+            Self::Inspect(command) => command.run(),
             Self::Evaluate(command) => command.run(),
             Self::Advise(command) => command.run(),
             Self::Serve(command) => command.run(),

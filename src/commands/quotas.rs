@@ -29,6 +29,10 @@ impl Quotas {
             column("runs", "Runs", |quota: &Quota| quota.runs),
             column("share", "Share", |quota: &Quota| Value::share(quota.share)),
             column("memory_mb", "Memory (MiB)", |quota: &Quota| quota.memory_mb),
+            column("capped_from_mb", "Capped from", |quota: &Quota| {
+                quota.needed_mb.filter(|&mb| Some(mb) > quota.memory_mb)
+            }),
+            column("heap_mb", "Heap (MiB)", |quota: &Quota| quota.heap_mb),
             column("vcores", "Vcores", |quota: &Quota| quota.vcores),
             column("work_seconds", "Work (task-s)", |quota: &Quota| quota.work_seconds),
         ];

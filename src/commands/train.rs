@@ -1,78 +1,113 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
-use yarnwise_model::Accuracy;
+use anyhow::{Result, bail};
+use serde_json::json;
+use yarnwise_analysis::{CompareError, Comparison, compare};
+use yarnwise_model::ModelFile;
+use yarnwise_trainer::{TrainOptions, train};
 
-use crate::flags::{Logs, Output, Seed};
-use crate::output::{Sheet, column, note};
+use crate::flags::{Format, Logs, Output, Seed, SizingFlags};
+use crate::output::{note, print, print_json};
+use crate::reports::model;
 
 /// Learn job types and demand from history, and write a model file
 #[derive(clap::Args)]
-#[command(after_help = "Example: yarnwise train history/ --out cluster.model")]
+#[command(after_help = "Example: yarnwise train history/ --out cluster.model --against cluster.model")]
 pub struct Train {
     #[command(flatten)]
     logs: Logs,
     /// The model file to write
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
+    /// Compare with this model on jobs that neither has seen, and write nothing if the new one is
+    /// worse. Job types keep its names
+    #[arg(long, value_name = "OLD")]
+    against: Option<PathBuf>,
+    /// Write the model even if it is worse, or cannot be compared
+    #[arg(long, requires = "against")]
+    force: bool,
     #[command(flatten)]
     seed: Seed,
     #[command(flatten)]
     output: Output,
+    #[command(flatten, next_help_heading = "Sizes in the comparison")]
+    sizing: SizingFlags,
 }
 
 impl Train {
     pub fn run(self) -> Result<()> {
         self.logs.protect_from(Some(&self.out))?;
-        let file = yarnwise_trainer::train(&self.logs.read()?, self.seed.seed)?;
+        let old = self.against.as_deref().map(ModelFile::load).transpose()?;
+        let jobs = self.logs.read()?;
+        let options = TrainOptions {
+            earlier: old.as_ref().map(|old| &old.model),
+            ..TrainOptions::with_seed(self.seed.seed)
+        };
+        let comparison =
+            match old.as_ref().map(|old| compare(&jobs, old, options, self.sizing.sizing())).transpose() {
+                Err(cause @ CompareError::TooFewUnseen(_)) if self.force => {
+                    note(format_args!("warning: {cause}"));
+                    None
+                }
+                Err(cause @ CompareError::TooFewUnseen(_)) => {
+                    bail!("{cause}; nothing was written, and --force overrides this")
+                }
+                other => other?,
+            };
+        let worse: Vec<_> =
+            comparison.iter().flat_map(|found| &found.measures).filter(|measure| measure.is_worse).collect();
+        if let (Some(first), false) = (worse.first(), self.force) {
+            self.report(None, comparison.as_ref())?;
+            bail!(
+                "the new model is worse ({}: {:.3}, from {:.3}); nothing was written, and --force overrides this",
+                first.name,
+                first.new,
+                first.old
+            );
+        }
+        let file = train(&jobs, options)?;
         file.save(&self.out)?;
-        let summary = &file.summary;
+        let (path, summary) = (self.out.display(), &file.summary);
         note(format_args!(
-            "Wrote {}, trained on {} jobs from {} to {}.",
-            self.out.display(),
-            summary.jobs,
-            summary.first_submission,
-            summary.last_submission
+            "Wrote {path}, trained on {} jobs from {} to {}.",
+            summary.jobs, summary.first_submission, summary.last_submission
         ));
-        let types: Vec<&str> = file.model.types.types.iter().map(|kind| kind.name.as_str()).collect();
-        note(format_args!(
-            "Job types: {}.",
-            if types.is_empty() { "none".to_owned() } else { types.join(", ") }
-        ));
-        note(format_args!(
-            "On the latest {} jobs, each predicted from earlier ones only:",
-            summary.accuracy.jobs
-        ));
-        let columns = [
-            column("prediction", "Prediction", |row: &Score| row.prediction),
-            column("measure", "Measure", |row: &Score| row.measure),
-            column("yarnwise", "yarnwise", |row: &Score| row.yarnwise),
-            column("baseline", "Baseline", |row: &Score| row.baseline.0),
-            column("baseline_method", "Baseline is", |row: &Score| row.baseline.1),
-        ];
-        Ok(Sheet::new("accuracy", columns).print(self.output.format, scores(&summary.accuracy))?)
+        if !worse.is_empty() {
+            note("warning: it is worse than the old model");
+        }
+        model::gaps(&file).iter().for_each(|gap| note(format_args!("warning: it could not learn {gap}")));
+        self.report(Some(&file), comparison.as_ref())
     }
-}
 
-struct Score {
-    prediction: &'static str,
-    measure: &'static str,
-    yarnwise: Option<f64>,
-    baseline: (Option<f64>, &'static str),
-}
-
-fn scores(accuracy: &Accuracy) -> impl Iterator<Item = Score> {
-    let baseline = (accuracy.commonest_type, "the commonest type");
-    let types = [("job type", accuracy.job_type), ("job type, classifier alone", accuracy.classifier)]
-        .map(|(prediction, yarnwise)| Score { prediction, measure: "share right", yarnwise, baseline });
-    let demand =
-        ["memory", "vcores", "task time"].into_iter().zip(&accuracy.targets).map(|(prediction, target)| {
-            Score {
-                prediction,
-                measure: "mean log error",
-                yarnwise: target.error,
-                baseline: (target.request_error, "the request"),
+    fn report(&self, file: Option<&ModelFile>, comparison: Option<&Comparison>) -> Result<()> {
+        let accuracy = file.map(|file| (file, model::accuracy(&file.summary.accuracy)));
+        match (self.output.format, accuracy, comparison) {
+            (Format::Json, accuracy, _) => print_json(&json!({
+                "written": file.is_some(),
+                "accuracy": accuracy.map(|(_, (sheet, rows))| sheet.json(rows)),
+                "not_learned": file.map(model::gaps),
+                "comparison": comparison.map(|found| model::comparison().json(&found.measures)),
+            }))?,
+            (Format::Csv, _, Some(found)) => model::comparison().print(Format::Csv, &found.measures)?,
+            (Format::Csv, Some((_, (sheet, rows))), None) => sheet.print(Format::Csv, rows)?,
+            (_, accuracy, _) => {
+                let own = accuracy.map(|(file, (sheet, rows))| {
+                    let jobs = file.summary.accuracy.jobs;
+                    format!(
+                        "On the latest {jobs} jobs, each predicted from earlier ones only\n{}",
+                        sheet.table(rows)
+                    )
+                });
+                let against = comparison.map(|found| {
+                    format!(
+                        "On {} jobs that neither model had seen, without feedback\n{}",
+                        found.jobs,
+                        model::comparison().table(&found.measures)
+                    )
+                });
+                print(own.into_iter().chain(against).collect::<Vec<_>>().join("\n\n"))?;
             }
-        });
-    types.into_iter().chain(demand)
+        }
+        Ok(())
+    }
 }

@@ -1,11 +1,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use yarnwise_analysis::{PolicyName, WhatIf};
 use yarnwise_model::ModelFile;
 
-use crate::flags::SizingFlags;
+use crate::flags::{SizingFlags, one_of};
 use crate::replays::ReplayFlags;
 
 /// Replay history on a simulated cluster under several policies
@@ -13,7 +12,7 @@ use crate::replays::ReplayFlags;
 #[command(after_help = "Example: yarnwise whatif history/ --cluster cluster.toml --policy fair,learned")]
 pub struct Whatif {
     /// The policies to compare
-    #[arg(long, value_delimiter = ',', value_parser = policy_name(), default_value = "fifo,capacity,fair,learned")]
+    #[arg(long, value_delimiter = ',', value_parser = one_of(&PolicyName::ALL, PolicyName::name), default_value = "fifo,capacity,fair,learned")]
     policy: Vec<PolicyName>,
     /// A model file for `learned`, which otherwise starts cold
     #[arg(long, value_name = "FILE")]
@@ -22,12 +21,6 @@ pub struct Whatif {
     replay: ReplayFlags,
     #[command(flatten)]
     sizing: SizingFlags,
-}
-
-fn policy_name() -> impl TypedValueParser<Value = PolicyName> {
-    PossibleValuesParser::new(PolicyName::ALL.map(PolicyName::name)).try_map(|name| {
-        PolicyName::ALL.into_iter().find(|policy| policy.name() == name).ok_or("no such policy")
-    })
 }
 
 impl Whatif {

@@ -52,3 +52,80 @@ fn a_missing_damaged_or_newer_model_gets_one_line() {
         }
     }
 }
+
+/// Daily runs, each a row of name, stage and peak.
+fn daily(days: std::ops::Range<u32>, rows: &[(&str, &str, u32)]) -> String {
+    let lines = days.flat_map(|day| {
+        rows.iter().map(move |(name, stage, peak)| {
+            format!(
+                "{day}-{},{name},{stage},{}-01-01T00:00:00Z,10,360,4096,{}\n",
+                name.len(),
+                2000 + day,
+                peak + day % 7
+            )
+        })
+    });
+    format!(
+        "job_id,name,stage,submit_time,tasks,task_seconds,requested_memory_mb,peak_memory_mb\n{}",
+        lines.collect::<String>()
+    )
+}
+
+#[test]
+fn jobs_are_ranked_by_savings_and_a_hive_querys_settings_cover_all_its_stages() {
+    let sandbox = Sandbox::new();
+    let rows = [("=report(Stage-1)", "map", 500), ("=report(Stage-12)", "map", 1900), ("tight", "map", 3900)];
+    sandbox.write("jobs.csv", daily(0..30, &rows));
+
+    let savings = sandbox.json("advise jobs.csv --framework hive")["savings"].clone();
+
+    assert_eq!((&savings[0]["name"], &savings[1]["name"]), (&"=report".into(), &"tight".into()));
+    assert_eq!(savings[0]["saved_gb_hours"], 120.0);
+    assert!(
+        savings[0]["settings"]
+            .as_str()
+            .unwrap()
+            .starts_with("SET mapreduce.map.memory.mb=2048; SET mapreduce.map.java.opts=-Xmx1638m;")
+    );
+    assert!(sandbox.run("advise jobs.csv --format csv").contains(",'=report,"));
+}
+
+#[test]
+fn a_worse_model_is_refused_with_the_figures_unless_forced() {
+    let sandbox = Sandbox::new();
+    for (name, days, peak) in
+        [("old", 0..50, 1000), ("good", 50..150, 1000), ("bad", 50..150, 300), ("latest", 150..175, 1000)]
+    {
+        sandbox.write(name, daily(days, &[("nightly", "main", peak)]));
+    }
+    sandbox.run("train old --out model");
+    let old = sandbox.read("model");
+
+    let (figures, error) = sandbox.exits(1, "train bad latest --out model --against model");
+    assert!(
+        figures.contains("first attempts killed") && error.contains("the new model is worse"),
+        "{figures}{error}"
+    );
+    assert!(
+        sandbox
+            .exits(1, "train old --out model --against model")
+            .1
+            .contains("only 0 successful jobs are later")
+    );
+    assert_eq!(sandbox.read("model"), old);
+
+    assert_eq!(sandbox.json("train good latest --out better --against model")["written"], true);
+    sandbox.run("train bad latest --out model --against model --force");
+    assert_eq!(sandbox.json("inspect model")["jobs"], 125);
+}
+
+#[test]
+fn a_short_history_is_told_what_it_could_not_teach() {
+    let sandbox = Sandbox::new();
+    sandbox.write("jobs.csv", daily(0..5, &[("nightly", "main", 1000)]));
+    let (_, warnings) = sandbox.exits(0, "train jobs.csv --out model");
+    for gap in ["job types", "memory of new jobs, from 5 of the 20", "vcores, which no successful job shows"]
+    {
+        assert!(warnings.contains(gap) && sandbox.run("inspect model").contains(gap), "{warnings}");
+    }
+}

@@ -15,6 +15,7 @@ fn the_demo_compares_four_policies_on_the_same_jobs() {
 #[test]
 fn the_stub_gets_the_same_schedule_over_grpc_as_in_process() {
     let sandbox = Sandbox::with_history(60);
+    sandbox.write("hungry.csv", "job_id,submit_time,task_seconds,requested_memory_mb,peak_memory_mb\na,2024-01-01T00:01:00Z,9,512,3000");
     sandbox.write(
         "cluster.toml",
         "minimum_allocation_mb = 128\n[[nodes]]\ncount = 5\nracks = 2\nvcores = 8\nmemory_mb = 16384",
@@ -22,7 +23,7 @@ fn the_stub_gets_the_same_schedule_over_grpc_as_in_process() {
     sandbox.run("train history --out model");
     for (state, model) in [("cold", ""), ("trained", "--model model")] {
         let server = sandbox.serve(&format!("--state {state} --risk 0.2 {model}"));
-        let replay = "history --cluster cluster.toml --seed 5";
+        let replay = "history hungry.csv --cluster cluster.toml --seed 5";
         sandbox.run(&format!("rm {replay} --server {} --schedule remote.csv", server.url));
         sandbox.run(&format!("whatif {replay} --policy learned --risk 0.2 {model} --schedule local.csv"));
         assert!(sandbox.read("local.csv").contains("out_of_memory"), "the test should cover kills");

@@ -6,11 +6,14 @@ use hessboost::tree::RegTree;
 use yarnwise_features::{STAGE_FEATURES, StageVector};
 use yarnwise_model::{Booster, Node, Tree};
 
+use crate::importance::shares;
 use crate::{MIN_EXAMPLES, TrainError};
 
 const PART: &str = "demand regressors";
 const ROUNDS: usize = 80;
-const DEPTH: usize = 6;
+const DEPTH: usize = 5;
+const LEAST_IN_A_LEAF: f64 = 20.0;
+const FEATURES_IN_A_TREE: f64 = 0.6;
 const LEARNING_RATE: f64 = 0.1;
 
 pub(crate) fn fit(
@@ -22,7 +25,10 @@ pub(crate) fn fit(
     }
     let fitted = boost(rows, seed).map_err(TrainError::fit(PART))?;
     let trees = fitted.trees().iter().map(plain_tree).collect::<std::result::Result<_, _>>();
-    Ok(Some(Booster { base: fitted.base_score(), trees: trees.map_err(TrainError::fit(PART))? }))
+    let splits = fitted.trees().iter().flat_map(RegTree::nodes).filter(|node| !node.is_leaf());
+    let importance =
+        shares(STAGE_FEATURES.len(), splits.map(|node| (node.split_feature as usize, node.split_gain)));
+    Ok(Some(Booster { base: fitted.base_score(), trees: trees.map_err(TrainError::fit(PART))?, importance }))
 }
 
 fn boost(rows: &[(StageVector, f32)], seed: u64) -> Result<BoostedModel> {
@@ -36,8 +42,8 @@ fn boost(rows: &[(StageVector, f32)], seed: u64) -> Result<BoostedModel> {
         .tree_method(TreeMethod::Hist)
         .max_depth(DEPTH)
         .eta(LEARNING_RATE)
-        .min_child_weight(5.0)
-        .colsample_bytree(0.8)
+        .min_child_weight((rows.len() as f64 / 50.0).clamp(1.0, LEAST_IN_A_LEAF))
+        .colsample_bytree(FEATURES_IN_A_TREE)
         .seed(seed)
         .build()?;
     train(&parameters, &data, ROUNDS)

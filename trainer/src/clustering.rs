@@ -20,19 +20,36 @@ const MAX_POINTS: usize = 3000;
 /// One more cluster must take this much off the mean squared distance to a centre, in the units
 /// of `Profile::coordinates`.
 const WORTHWHILE_GAIN: f64 = 0.05;
+/// A cluster that has moved less than this keeps its name, even across the edge of a naming rule.
+const SAME_CLUSTER: f32 = 0.4;
 
 /// The types, commonest first, and each row's index among them.
-pub(crate) fn find_types(rows: &[JobRow], seed: u64) -> Result<(JobTypes, Vec<Option<u32>>), TrainError> {
+pub(crate) fn find_types(
+    rows: &[JobRow],
+    earlier: &JobTypes,
+    seed: u64,
+) -> Result<(JobTypes, Vec<Option<u32>>), TrainError> {
     let unlabelled = rows.iter().filter(|row| row.label.is_empty() && row.profile.name().is_some());
     let profiles: Vec<Profile> = unlabelled.map(|row| row.profile).collect();
     let sample: Vec<Profile> =
         profiles.iter().copied().step_by(profiles.len().div_ceil(MAX_POINTS).max(1)).collect();
     let mut types = JobTypes { types: Vec::new(), centres: find_centres(&sample, seed)? };
 
+    for centre in &mut types.centres {
+        if let Some((old, _)) =
+            earlier.nearest(centre.coordinates).filter(|&(_, distance)| distance < SAME_CLUSTER)
+        {
+            centre.name.clone_from(&old.name);
+        }
+    }
+
     let mut members = BTreeMap::<String, Vec<usize>>::new();
     for (index, row) in rows.iter().enumerate() {
-        let name =
-            if row.label.is_empty() { types.of_profile(&row.profile) } else { Some(row.label.clone()) };
+        let name = if row.label.is_empty() {
+            types.of_profile(&row.profile).map(String::from)
+        } else {
+            Some(row.label.clone())
+        };
         if let Some(name) = name {
             members.entry(name).or_default().push(index);
         }

@@ -1,21 +1,24 @@
 //! Training rows, each built from what was known when its job was submitted.
 
+use std::collections::BTreeSet;
+
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use yarnwise_domain::{Job, Moment, Status};
 use yarnwise_features::{Described, JobVector, Profile, Recent, StageVector, Target};
-use yarnwise_model::Model;
+use yarnwise_model::{Classifier, JobTypes, Model};
 
 use crate::{TrainError, boosting, clustering, forest};
 
-const MAX_STAGE_ROWS: usize = 100_000;
+const MAX_CLUES: usize = 16;
 /// smartcore's forest is slow, and types need fewer rows than sizes do.
 const MAX_JOB_ROWS: usize = 10_000;
 
 pub(crate) struct JobRow {
     pub vector: JobVector,
+    pub clues: Vec<u32>,
     pub label: String,
     pub profile: Profile,
 }
@@ -30,13 +33,16 @@ pub struct Examples {
 }
 
 impl Examples {
-    pub fn new(seed: u64) -> Self {
+    pub const STAGE_ROWS: usize = 100_000;
+
+    /// The regressors are fitted on a sample of at most `stage_rows`.
+    pub fn new(seed: u64, stage_rows: usize) -> Self {
         Self {
             seed,
             recent: Recent::default(),
             running: FxHashMap::default(),
             jobs: Reservoir::new(MAX_JOB_ROWS, seed),
-            stages: std::array::from_fn(|_| Reservoir::new(MAX_STAGE_ROWS, seed)),
+            stages: std::array::from_fn(|_| Reservoir::new(stage_rows, seed)),
         }
     }
 
@@ -64,23 +70,33 @@ impl Examples {
         }
         self.jobs.offer(|| JobRow {
             vector: job.job_vector(),
+            clues: job.clues().take(MAX_CLUES).collect(),
             label: outcome.label.clone(),
             profile: Profile::of(submission, outcome),
         });
         for (vectors, result) in vectors.iter().zip(&outcome.stages) {
             for target in Target::ALL {
-                if let Some(value) = target.observed(result) {
+                if let Some(value) = job.observed(target, result) {
                     self.stages[target as usize].offer(|| (vectors[target as usize], value.ln()));
                 }
             }
         }
     }
 
-    pub fn fit(&self) -> Result<Model, TrainError> {
+    /// For each target, how many stages have shown it.
+    pub fn measured_stages(&self) -> [usize; 3] {
+        self.stages.each_ref().map(|rows| rows.offered)
+    }
+
+    /// Clusters that have hardly moved keep the names that they had among the `earlier` types.
+    pub fn fit(&self, earlier: &JobTypes) -> Result<Model, TrainError> {
         let (typing, regressors) = rayon::join(
             || {
-                let (types, classes) = clustering::find_types(&self.jobs.rows, self.seed)?;
-                Ok((types, forest::fit(&self.jobs.rows, &classes, self.seed)?))
+                let (types, classes) = clustering::find_types(&self.jobs.rows, earlier, self.seed)?;
+                let clues: BTreeSet<u32> =
+                    self.jobs.rows.iter().flat_map(|row| &row.clues).copied().collect();
+                let forest = forest::fit(&self.jobs.rows, &classes, self.seed)?;
+                Ok((types, forest.map(|forest| Classifier { forest, clues: clues.into_iter().collect() })))
             },
             || {
                 self.stages

@@ -11,7 +11,24 @@ use crate::{Examples, TrainError};
 /// at the second are scored on the rest.
 const REHEARSAL_FITS: [f64; 2] = [0.4, 0.8];
 
-pub fn train(jobs: &[Job], seed: u64) -> Result<ModelFile, TrainError> {
+#[derive(Debug, Clone, Copy)]
+pub struct TrainOptions<'a> {
+    pub seed: u64,
+    /// The model that this one will replace, whose names for job types it keeps.
+    pub earlier: Option<&'a Model>,
+    /// The most rows that a regressor is fitted on.
+    pub stage_rows: usize,
+}
+
+impl TrainOptions<'_> {
+    pub fn with_seed(seed: u64) -> Self {
+        Self { seed, earlier: None, stage_rows: Examples::STAGE_ROWS }
+    }
+}
+
+pub fn train(jobs: &[Job], options: TrainOptions) -> Result<ModelFile, TrainError> {
+    let TrainOptions { seed, earlier, stage_rows } = options;
+    let earlier_types = earlier.map(|model| model.types.clone()).unwrap_or_default();
     let finished = || jobs.iter().filter(|job| job.is_complete());
     let times = || finished().map(|job| job.submission.submit_time);
     let (first_submission, last_submission) =
@@ -19,13 +36,13 @@ pub fn train(jobs: &[Job], seed: u64) -> Result<ModelFile, TrainError> {
     let fits = REHEARSAL_FITS.map(|share| (share * jobs.len() as f64).ceil() as usize);
 
     let (mut examples, mut experience, mut model) =
-        (Examples::new(seed), Experience::default(), Model::default());
+        (Examples::new(seed, stage_rows), Experience::default(), Model::default());
     let (mut scores, mut submitted) = (Scores::default(), 0);
     for moment in chronology(jobs) {
         match moment {
             Moment::Submitted(index) => {
                 if fits.contains(&submitted) {
-                    model = examples.fit()?;
+                    model = examples.fit(&earlier_types)?;
                 }
                 if submitted >= fits[1] {
                     scores.add(&model, &experience, &jobs[index]);
@@ -35,7 +52,8 @@ pub fn train(jobs: &[Job], seed: u64) -> Result<ModelFile, TrainError> {
             Moment::Finished(index) => {
                 let job = Described::new(&jobs[index].submission);
                 let job_type = experience.job_type(&model, &job);
-                experience.record(&model, &job, &job_type.name, &jobs[index].outcome);
+                let outlooks = experience.outlooks(&model, &job, &job_type.name);
+                experience.record(&job, &outlooks, &jobs[index].outcome);
             }
         }
         examples.add(jobs, moment);
@@ -46,9 +64,10 @@ pub fn train(jobs: &[Job], seed: u64) -> Result<ModelFile, TrainError> {
         first_submission,
         last_submission,
         seed,
+        measured_stages: examples.measured_stages(),
         accuracy: scores.into_accuracy(),
     };
-    Ok(ModelFile { summary, model: examples.fit()?, experience })
+    Ok(ModelFile { summary, model: examples.fit(&earlier_types)?, experience })
 }
 
 #[derive(Default)]
@@ -71,14 +90,15 @@ impl Scores {
         let guess = experience.job_type(model, &job);
         if let Some(actual) = model.types.of_finished(submission, outcome) {
             let hit = |name: &str| f64::from(name == actual);
-            self.job_type.add(Some(hit(&guess.name)));
-            self.classifier.add(model.classify(&job).map(|guess| hit(&guess.name)));
+            self.job_type.add(hit(&guess.name));
+            self.classifier.add(model.classifier.as_ref().map(|_| hit(&model.classify(&job).name)));
             self.commonest_type.add(model.types.types.first().map(|commonest| hit(&commonest.name)));
         }
         for (stage, result) in outcome.stages.iter().enumerate() {
-            let forecasts = experience.forecast(model, &job, &guess.name, stage);
-            for (target, forecast) in Target::ALL.into_iter().zip(forecasts) {
-                let Some(actual) = target.observed(result) else { continue };
+            let outlook = experience.outlook(model, &job, &guess.name, stage);
+            for target in Target::ALL {
+                let Some(actual) = job.observed(target, result) else { continue };
+                let forecast = experience.forecast(&job, &outlook, target);
                 let error = |predicted: f64| (predicted / f64::from(actual)).ln().abs();
                 let requested = target.requested(&submission.stages[stage]).map(f64::from);
                 self.errors[target as usize]

@@ -8,9 +8,10 @@ mod clustering;
 mod examples;
 mod forest;
 mod holdout;
+mod importance;
 
 pub use examples::Examples;
-pub use holdout::train;
+pub use holdout::{TrainOptions, train};
 
 /// Fewer examples than this teach trees and clusters nothing but noise.
 pub const MIN_EXAMPLES: usize = 20;

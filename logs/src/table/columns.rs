@@ -50,7 +50,7 @@ macro_rules! column {
     };
 }
 
-pub static COLUMNS: [Column; 27] = [
+pub static COLUMNS: [Column; 28] = [
     column!("job_id", submission.job_id),
     column!("stage", submission.stages.name),
     column!("name", submission.name),
@@ -71,6 +71,7 @@ pub static COLUMNS: [Column; 27] = [
     column!("job_type", outcome.label),
     column!("framework", submission.framework),
     column!("query", submission.query),
+    column!("open_ended", submission.is_open_ended),
     column!("heap_mb", submission.stages.heap_mb),
     column!("sort_buffer_mb", submission.stages.sort_buffer_mb),
     column!("peak_is_sample", outcome.stages.peak_is_sample),

@@ -1,97 +1,125 @@
 //! From a forecast of a stage's peak to its container size, one recorded step at a time.
 
-use yarnwise_domain::{MAX_MEMORY_MB, StageRequest};
-use yarnwise_model::{Forecast, Kill};
+use yarnwise_domain::StageRequest;
+use yarnwise_model::{Forecast, Load, Source, StageRecord};
 
-use super::steering::Steering;
-use super::{Risk, Sizing};
-use crate::{Reason, Step};
+use super::heap::Jvm;
+use super::steering::{LEAST_GROWTH, Steering};
+use super::steps::Steps;
+use super::{Risk, Sizing, dead_band};
+use crate::Reason;
 
 const HADOOP_DEFAULT_MB: f64 = 1024.0;
-const LEAST_GROWTH: f64 = 1.25;
 const MOST_GROWTH: f64 = 2.0;
 /// What is left of a kill's floor after each healthy run.
 const FLOOR_RETAINED: f64 = 0.9;
+/// A request this far above every peak so far needs no further margin.
+const AMPLE: f64 = 1.25;
+const DEAD_BAND: (f64, f64) = (0.95, 1.005);
 
 pub(super) struct MemorySizer<'a> {
     pub sizing: &'a Sizing,
     pub steering: Steering,
     pub request: &'a StageRequest,
+    pub load: Load,
     pub forecast: Option<&'a Forecast>,
-    pub kill: Option<Kill>,
+    pub record: Option<&'a StageRecord>,
+    pub jvm: Option<Jvm<'a>>,
+}
+
+pub(super) struct Sized {
+    /// Before floors and rounding, if it came from a forecast.
+    pub to_hold: Option<f64>,
+    pub needed_mb: u32,
+    pub memory_mb: u32,
 }
 
 impl MemorySizer<'_> {
-    pub fn first_size(&self, steps: &mut Vec<Step>) -> u32 {
-        let mut step = |value: f64, reason| {
-            steps.push(Step { quantity: "memory_mb".into(), value, reason });
-            value
-        };
+    pub fn first_size(&self, relative_cost: f64, held: Option<f64>, steps: &mut Steps) -> Sized {
         let requested = self.request.memory_mb.filter(|&mb| mb > 0).map(f64::from);
-        let mut size = match (self.forecast, requested) {
-            (Some(forecast), _) => {
-                let Forecast { source, estimator, runs, .. } = *forecast;
-                let median = step(forecast.median(), Reason::Forecast { source, estimator, runs });
-                let size = match self.sizing.risk {
-                    Risk::Share(risk) => {
-                        step(forecast.exceeded_with(self.steering.aim(risk)), Reason::Margin { risk })
-                    }
-                    Risk::Cheapest => step(cheapest(forecast), Reason::Cheapest),
-                };
-                match requested {
-                    Some(request) if median * LEAST_GROWTH <= request && request < size => {
-                        step(request, Reason::RequestSuffices)
-                    }
-                    _ => size,
-                }
+        let to_hold = self.forecast.map(|forecast| self.within_risk(forecast, relative_cost, held, steps));
+        let mut size = match (to_hold.zip(self.forecast), requested) {
+            (Some((size, forecast)), Some(request)) if size > request && suffices(request, forecast) => {
+                steps.take(request, Reason::RequestSuffices)
             }
-            (None, Some(request)) => step(request, Reason::RequestStands),
-            (None, None) => step(HADOOP_DEFAULT_MB, Reason::HadoopDefault),
+            (Some((size, _)), _) => size,
+            (None, Some(request)) => steps.take(request, Reason::RequestStands),
+            (None, None) => steps.take(HADOOP_DEFAULT_MB, Reason::HadoopDefault),
         };
-        if let Some(Kill { memory_mb, healthy_runs_since }) = self.kill {
-            let floor = self.grown(memory_mb) * FLOOR_RETAINED.powf(healthy_runs_since.into());
+        for (floor, reason) in self.floors().into_iter().flatten() {
             if floor > size {
-                size = step(floor, Reason::Killed { memory_mb });
+                size = steps.take(floor, reason);
             }
         }
-        let rounded = self.rounded(size);
-        if f64::from(rounded) != size {
-            step(rounded.into(), Reason::Rounded { step: self.sizing.memory_step_mb });
+        let needed_mb = self.sizing.rounded(size);
+        if f64::from(needed_mb) != size {
+            steps.take(needed_mb.into(), Reason::Rounded { step: self.sizing.memory_step_mb });
         }
-        let capped = self.capped(rounded);
-        if capped < rounded {
-            step(capped.into(), Reason::Capped { wanted_mb: rounded });
+        let memory_mb = self.sizing.granted(size);
+        if memory_mb < needed_mb {
+            steps.take(memory_mb.into(), Reason::Capped { wanted_mb: needed_mb });
         }
-        capped
+        Sized { to_hold, needed_mb, memory_mb }
     }
 
     pub fn after_kill(&self, killed_mb: u32) -> u32 {
-        self.capped(self.rounded(self.grown(killed_mb)))
+        self.sizing.granted(self.grown(killed_mb))
+    }
+
+    fn within_risk(
+        &self,
+        forecast: &Forecast,
+        relative_cost: f64,
+        held: Option<f64>,
+        steps: &mut Steps,
+    ) -> f64 {
+        steps.forecast(forecast);
+        let (size, chance) = self.steering.choose(self.sizing.risk, forecast, relative_cost);
+        steps.take(
+            size,
+            match self.sizing.risk {
+                Risk::Share(risk) => Reason::Margin { chance, risk },
+                Risk::Cheapest => Reason::Cheapest { chance },
+            },
+        );
+        dead_band::kept(held, size, DEAD_BAND).map_or(size, |held| steps.take(held, Reason::Steady))
+    }
+
+    fn floors(&self) -> [Option<(f64, Reason)>; 3] {
+        let after_kill = self.record.and_then(|record| record.kill).map(|kill| {
+            // Once a run has shown the true peak, the forecast has it, and the kill binds only as much input.
+            let of_its_input = self.load.over(kill.load).map_or(1.0, |gap| f64::from(gap.min(0.0)).exp());
+            let floor = if kill.is_measured {
+                f64::from(kill.memory_mb + 1) * of_its_input
+            } else {
+                self.grown(kill.memory_mb)
+            };
+            (
+                floor * FLOOR_RETAINED.powf(kill.healthy_runs_since.into()),
+                Reason::Killed { memory_mb: kill.memory_mb },
+            )
+        });
+        let strain = self.record.and_then(|record| record.strain);
+        [
+            after_kill,
+            strain.map(|strain| (strain.comfortable_mb.into(), Reason::Strained)),
+            self.jvm.map(|jvm| {
+                (jvm.least_container_mb().into(), Reason::LeastHeap { heap_mb: jvm.least_heap_mb() })
+            }),
+        ]
     }
 
     /// The further a kill lies above what was expected, the less the forecast is worth, and the
     /// longer the stride.
     fn grown(&self, killed_mb: u32) -> f64 {
         let killed = f64::from(killed_mb.max(1));
-        let median = self.forecast.map_or(0.0, Forecast::median);
+        let median = self.forecast.map_or(0.0, |forecast| forecast.plain_median);
         (killed * (killed / median).clamp(LEAST_GROWTH, MOST_GROWTH)).max(median)
-    }
-
-    fn rounded(&self, size: f64) -> u32 {
-        let step = self.sizing.memory_step_mb.clamp(1, MAX_MEMORY_MB);
-        (size.ceil() as u32).clamp(1, MAX_MEMORY_MB).next_multiple_of(step).min(MAX_MEMORY_MB)
-    }
-
-    fn capped(&self, size: u32) -> u32 {
-        self.sizing.maximum_mb.map_or(size, |maximum| size.min(maximum))
     }
 }
 
-/// A killed attempt costs its whole size, and is followed by one that is nearly sure to hold.
-fn cheapest(forecast: &Forecast) -> f64 {
-    let retry = forecast.exceeded_with(0.01);
-    let choices =
-        (1..100).map(|percent| f64::from(percent) / 100.0).map(|risk| (forecast.exceeded_with(risk), risk));
-    let cost = |&(size, risk): &(f64, f64)| size + risk * retry.max(size * LEAST_GROWTH);
-    choices.min_by(|a, b| cost(a).total_cmp(&cost(b))).map_or(retry, |(size, _)| size)
+/// Other jobs' peaks are no reason to think that an owner asked for too little.
+fn suffices(request: f64, forecast: &Forecast) -> bool {
+    let is_own = forecast.source == Source::Signature;
+    forecast.median().max(if is_own { forecast.highest } else { 0.0 }) * AMPLE <= request
 }

@@ -1,24 +1,26 @@
 //! The quota table: outcomes in, sizes and shares out.
 
+mod dead_band;
+mod heap;
 mod memory;
 mod quotas;
 mod settings;
 mod shares;
 mod sketch;
+mod stage;
 mod steering;
-#[cfg(test)]
-mod tests;
+mod steps;
 
 use serde::{Deserialize, Serialize};
-use yarnwise_domain::{Outcome, StageRequest, Status, Submission};
-use yarnwise_features::Described;
-use yarnwise_model::{Experience, Forecast, Model, ModelFile};
+use yarnwise_domain::{Outcome, Status, Submission};
+use yarnwise_features::{Described, Target};
+use yarnwise_model::{Experience, Model, ModelFile};
 
 pub use quotas::{Quota, QuotaKind};
 pub use settings::{Risk, Sizing};
 
-use crate::{Advice, Reason, StageAdvice, Step};
-use memory::MemorySizer;
+use crate::{Advice, Reason};
+use dead_band::DeadBands;
 use shares::Shares;
 use steering::Steering;
 
@@ -43,6 +45,7 @@ pub struct Learned {
     model: Model,
     experience: Experience,
     steering: Steering,
+    dead_bands: DeadBands,
     shares: Shares,
 }
 
@@ -81,24 +84,28 @@ impl Learner {
     }
 
     pub fn advise(&self, submission: &Submission) -> Advice {
-        let job = Described::new(submission);
-        let guess = self.learned.experience.job_type(self.model(), &job);
+        let (job, experience) = (Described::new(submission), &self.learned.experience);
+        let guess = experience.job_type(self.model(), &job);
+        let stages = (0..submission.stages.len()).map(|stage| {
+            self.advise_stage(&job, stage, &experience.outlook(self.model(), &job, &guess.name, stage)).0
+        });
         Advice {
-            stages: (0..submission.stages.len())
-                .map(|stage| self.advise_stage(&job, &guess.name, stage))
-                .collect(),
+            stages: stages.collect(),
             job_type: guess.name,
             confidence: guess.confidence.into(),
             type_reason: Reason::Type(guess.basis),
+            framework: submission.framework,
+            is_open_ended: job.is_open_ended,
         }
     }
 
     /// The size for a task that was killed at `killed_mb`. It is larger, unless that was the maximum.
     pub fn size_after_kill(&self, submission: &Submission, stage: usize, killed_mb: u32) -> u32 {
-        let job = Described::new(submission);
-        let guess = self.learned.experience.job_type(self.model(), &job);
-        let [memory, ..] = self.learned.experience.forecast(self.model(), &job, &guess.name, stage);
-        self.sizer(&job, stage, memory.as_ref()).after_kill(killed_mb)
+        let (job, experience) = (Described::new(submission), &self.learned.experience);
+        let outlook =
+            experience.outlook(self.model(), &job, &experience.job_type(self.model(), &job).name, stage);
+        let forecast = experience.forecast(&job, &outlook, Target::MemoryMb);
+        self.sizer(&job, stage, &outlook, forecast.as_ref()).after_kill(killed_mb)
     }
 
     pub fn learn(&mut self, lesson: &Lesson) {
@@ -122,76 +129,32 @@ impl Learner {
         }
         let job = Described::new(submission);
         let guess = self.learned.experience.job_type(self.model(), &job);
-        for (stage, result) in outcome.stages.iter().enumerate() {
-            if steering::can_judge(outcome.status, result) {
-                let advised = result
-                    .advised_mb
-                    .unwrap_or_else(|| self.advise_stage(&job, &guess.name, stage).memory_mb);
-                self.learned.steering.observe(self.sizing.risk, advised, result);
+        let outlooks = self.learned.experience.outlooks(self.model(), &job, &guess.name);
+        for (stage, (outlook, result)) in outlooks.iter().zip(&outcome.stages).enumerate() {
+            // A dead band needs a signature, and so the advice is needed only for one or the other.
+            let advice = (job.signature.is_some() || result.advised_mb.is_none())
+                .then(|| self.advise_stage(&job, stage, outlook));
+            let advised_mb =
+                result.advised_mb.or(advice.as_ref().map(|(advice, _)| advice.memory_mb)).unwrap_or(0);
+            let was_killed =
+                outcome.killed_at_mb(submission, stage).is_some_and(|killed| killed >= advised_mb);
+            let peak = result.peak_memory_mb.filter(|_| outcome.status == Status::Succeeded);
+            // No price could have prevented a kill at the ceiling, or in a size that was not learned.
+            let was_ours = self.sizing.maximum_mb != Some(advised_mb)
+                && advice.as_ref().is_none_or(|(_, held)| held.memory_mb.is_some());
+            if was_ours && (was_killed || peak.is_some()) {
+                self.learned.steering.observe(self.sizing.risk, was_killed || peak > Some(advised_mb.into()));
+            }
+            if let Some((_, held)) = advice {
+                self.learned.dead_bands.set(&job, stage, held);
             }
         }
-        let Learned { model, experience, shares, .. } = &mut self.learned;
-        experience.record(model, &job, &guess.name, outcome);
-        shares.observe(&guess.name, submission, outcome);
+        self.learned.experience.record(&job, &outlooks, outcome);
+        self.learned.shares.observe(&guess.name, submission, outcome);
     }
 
     /// Each job type's share of the cluster. They add up to 1.
     pub fn shares(&self) -> Vec<(String, f64)> {
         self.learned.shares.rows().map(|row| (row.job_type.to_owned(), row.share)).collect()
     }
-
-    fn advise_stage(&self, job: &Described, job_type: &str, stage: usize) -> StageAdvice {
-        let request = &job.submission.stages[stage];
-        let [memory, cores, seconds] = self.learned.experience.forecast(self.model(), job, job_type, stage);
-        let mut steps = Vec::with_capacity(8);
-        let memory_mb = self.sizer(job, stage, memory.as_ref()).first_size(&mut steps);
-        let vcores = vcores(request, cores.as_ref(), &mut steps);
-        let task_seconds = expected("task_seconds", seconds.as_ref(), request.seconds, &mut steps);
-        StageAdvice { stage: request.name.clone(), memory_mb, vcores, task_seconds, steps }
-    }
-
-    fn sizer<'a>(
-        &'a self,
-        job: &Described<'a>,
-        stage: usize,
-        forecast: Option<&'a Forecast>,
-    ) -> MemorySizer<'a> {
-        MemorySizer {
-            sizing: &self.sizing,
-            steering: self.learned.steering,
-            request: &job.submission.stages[stage],
-            forecast,
-            kill: self.learned.experience.kill(job, stage),
-        }
-    }
-}
-
-/// The forecast's median, or else the request.
-fn expected(
-    quantity: &'static str,
-    forecast: Option<&Forecast>,
-    request: Option<f64>,
-    steps: &mut Vec<Step>,
-) -> Option<f64> {
-    let (value, reason) = match forecast {
-        Some(forecast) => {
-            let Forecast { source, estimator, runs, .. } = *forecast;
-            (forecast.median(), Reason::Forecast { source, estimator, runs })
-        }
-        None => (request?, Reason::RequestStands),
-    };
-    steps.push(Step { quantity: quantity.into(), value, reason });
-    Some(value)
-}
-
-/// Too few vcores slow a task, and do not kill it, so the margin is a modest one.
-fn vcores(request: &StageRequest, forecast: Option<&Forecast>, steps: &mut Vec<Step>) -> u32 {
-    const BUSY_RUNS: f64 = 0.2;
-    let requested = request.vcores.unwrap_or(1).max(1);
-    let median = expected("vcores", forecast, Some(requested.into()), steps);
-    let Some((forecast, median)) = forecast.zip(median) else { return requested };
-    let busy = forecast.exceeded_with(BUSY_RUNS).ceil() as u32;
-    let vcores = busy.clamp(1, requested.max(median as u32));
-    steps.push(Step { quantity: "vcores".into(), value: vcores.into(), reason: Reason::WholeCores });
-    vcores
 }

@@ -21,6 +21,9 @@ pub struct Quota {
     pub runs: u64,
     pub share: Option<f64>,
     pub memory_mb: Option<u32>,
+    /// Above `memory_mb` where that is capped.
+    pub needed_mb: Option<u32>,
+    pub heap_mb: Option<u32>,
     pub vcores: Option<u32>,
     /// Tasks times their duration: for a whole job of the type, or for the stage.
     pub work_seconds: Option<f64>,
@@ -51,6 +54,8 @@ impl Learner {
                 runs: job.runs,
                 share: None,
                 memory_mb: Some(stage.memory_mb),
+                needed_mb: Some(stage.needed_mb),
+                heap_mb: stage.heap_mb,
                 vcores: Some(stage.vcores),
                 work_seconds: stage.task_seconds.map(|seconds| seconds * f64::from(request.tasks)),
             }));

@@ -1,12 +1,26 @@
 use std::fmt;
 use std::str::FromStr;
 
+use yarnwise_domain::MAX_MEMORY_MB;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Sizing {
     pub risk: Risk,
     /// Sizes are multiples of this, and it is the smallest. A cluster may round further.
     pub memory_step_mb: u32,
     pub maximum_mb: Option<u32>,
+}
+
+impl Sizing {
+    /// Rounded up to the step, and capped.
+    pub fn granted(&self, size_mb: f64) -> u32 {
+        self.rounded(size_mb).min(self.maximum_mb.unwrap_or(u32::MAX))
+    }
+
+    pub(super) fn rounded(&self, size_mb: f64) -> u32 {
+        let step = self.memory_step_mb.clamp(1, MAX_MEMORY_MB);
+        (size_mb.ceil() as u32).clamp(1, MAX_MEMORY_MB).next_multiple_of(step).min(MAX_MEMORY_MB)
+    }
 }
 
 impl Default for Sizing {

@@ -10,6 +10,8 @@ const RETAINED: f64 = 0.995;
 const MAX_TYPES: usize = 128;
 /// This part of the cluster is split evenly, so that no type is squeezed out.
 const EVEN_PART: f64 = 0.2;
+/// Shares stay as they are until this much of the cluster should change hands.
+const DEAD_BAND: f64 = 0.05;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Shares {
@@ -21,6 +23,7 @@ struct Usage {
     runs: u64,
     recent_jobs: f64,
     recent_task_seconds: f64,
+    share: f64,
 }
 
 pub(super) struct ShareRow<'a> {
@@ -42,6 +45,7 @@ impl Shares {
         }
         let usage = self.types.entry(job_type.to_owned()).or_default();
         *usage = Usage {
+            share: usage.share,
             runs: usage.runs + 1,
             recent_jobs: usage.recent_jobs + 1.0,
             recent_task_seconds: usage.recent_task_seconds + work,
@@ -50,17 +54,30 @@ impl Shares {
         let rarest = self.types.values().map(|usage| usage.recent_jobs).fold(f64::INFINITY, f64::min);
         let floor = if self.types.len() > MAX_TYPES { rarest } else { 0.01 };
         self.types.retain(|_, usage| usage.recent_jobs > floor);
+        self.reshare();
     }
 
     /// Shares go by the square root of work, which minimises the mean delay of queues that split
     /// one capacity.
-    pub fn rows(&self) -> impl Iterator<Item = ShareRow<'_>> {
+    fn reshare(&mut self) {
         let weight = |usage: &Usage| usage.recent_task_seconds.max(1e-9).sqrt();
-        let total: f64 = self.types.values().map(weight).sum();
-        self.types.iter().map(move |(job_type, usage)| ShareRow {
+        let (total, even): (f64, f64) =
+            (self.types.values().map(weight).sum(), EVEN_PART / self.types.len() as f64);
+        let due = |usage: &Usage| even + (1.0 - EVEN_PART) * weight(usage) / total;
+        let to_move = self.types.values().map(|usage| (due(usage) - usage.share).abs()).sum::<f64>() / 2.0;
+        let handed_out: f64 = self.types.values().map(|usage| usage.share).sum();
+        let has_new_members =
+            (handed_out - 1.0).abs() > 1e-9 || self.types.values().any(|usage| usage.share == 0.0);
+        if has_new_members || to_move > DEAD_BAND {
+            self.types.values_mut().for_each(|usage| usage.share = due(usage));
+        }
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = ShareRow<'_>> {
+        self.types.iter().map(|(job_type, usage)| ShareRow {
             job_type,
             runs: usage.runs,
-            share: EVEN_PART / self.types.len() as f64 + (1.0 - EVEN_PART) * weight(usage) / total,
+            share: usage.share,
             task_seconds_per_job: usage.recent_task_seconds / usage.recent_jobs,
         })
     }

@@ -1,6 +1,6 @@
 //! Advice for a person, who knows a job's name and perhaps little else.
 
-use yarnwise_domain::{Invalid, StageRequest, Submission};
+use yarnwise_domain::{Framework, Invalid, StageRequest, Submission};
 use yarnwise_features::Described;
 
 use super::Learner;
@@ -14,7 +14,10 @@ impl Learner {
         let usual_stages = usual.map_or(&[][..], |usual| &usual.stages);
         if let Some(usual) = usual {
             sketch.user.clone_from(&usual.user);
-            sketch.framework = usual.framework;
+            sketch.is_open_ended |= usual.is_open_ended;
+            if sketch.framework == Framework::Other {
+                sketch.framework = usual.framework;
+            }
         }
         let asked: Vec<String> =
             sketch.stages.iter().map(|stage| stage.name.clone()).filter(|name| !name.is_empty()).collect();

@@ -1,35 +1,58 @@
-//! Keeps the realised kill rate at the risk, as adaptive conformal prediction does.
+//! How much risk a stage is given. Each gets the size at which its slack and its chance of a kill
+//! balance, at a price for kills that feedback steers, as adaptive conformal prediction does,
+//! until the realised kill rate is within the risk.
 
 use serde::{Deserialize, Serialize};
-use yarnwise_domain::{StageOutcome, Status};
+use yarnwise_model::Forecast;
 
 use super::Risk;
 
-/// A kill takes this much off the logarithm of the risk that is aimed at, and 1 / risk healthy
-/// runs put it back.
-const STEP: f64 = 0.25;
+/// At first, the whole risk is worth this much slack.
+const SLACK_FOR_THE_RISK: f64 = 0.07;
+/// No stage bears more than this many times the risk, however much that would save.
+const MOST_RISK: f64 = 4.0;
+/// Kills are up to this many times dearer for a small stage, where safety costs little, and as
+/// much cheaper for a large one.
+const MOST_WEIGHT: f64 = 4.0;
+/// A kill raises the logarithm of the price by this, and 1 / risk healthy runs take it back.
+const STEP: f64 = 0.2;
 const MOST_CAUTIOUS: f64 = -8.0;
-const BOLDEST: f64 = 1.0;
+const BOLDEST: f64 = 0.5;
+/// The least by which a retry is larger.
+pub(super) const LEAST_GROWTH: f64 = 1.2;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Steering {
     boldness: f64,
 }
 
-/// Whether the outcome shows that a size was enough, or that it was not.
-pub(super) fn can_judge(status: Status, result: &StageOutcome) -> bool {
-    result.killed_at_mb.is_some() || status == Status::Succeeded && result.peak_memory_mb.is_some()
-}
-
 impl Steering {
-    pub fn aim(self, risk: f64) -> f64 {
-        (risk * self.boldness.exp()).min(0.5)
+    /// The size, and the chance that it is too small. `relative_cost` is the stage's memory-time
+    /// over a typical stage's.
+    pub fn choose(self, risk: Risk, forecast: &Forecast, relative_cost: f64) -> (f64, f64) {
+        let (median, retry) = (forecast.median(), forecast.exceeded_with(0.03));
+        let weight = relative_cost.sqrt().clamp(1.0 / MOST_WEIGHT, MOST_WEIGHT);
+        let (price, most) = match risk {
+            Risk::Cheapest => (0.0, 1.0),
+            Risk::Share(risk) => (
+                SLACK_FOR_THE_RISK / (risk * self.boldness.exp() * weight),
+                (risk * MOST_RISK * self.boldness.min(0.0).exp()).max(1e-6) * 1.001,
+            ),
+        };
+        // A killed attempt also costs the one after it.
+        let cost =
+            |&(size, chance): &(f64, f64)| size + chance * (retry.max(size * LEAST_GROWTH) + price * median);
+        let allowed = forecast.upper_half().filter(|&(_, chance)| chance <= most);
+        allowed
+            .map(|choice| (cost(&choice), choice))
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .map_or((retry, 0.03), |(_, choice)| choice)
     }
 
-    pub fn observe(&mut self, risk: Risk, advised_mb: u32, result: &StageOutcome) {
-        let Risk::Share(risk) = risk else { return };
-        let too_small = result.killed_at_mb.is_some_and(|killed| killed >= advised_mb)
-            || result.peak_memory_mb.is_some_and(|peak| peak > f64::from(advised_mb));
-        self.boldness = (self.boldness + STEP * (risk - f64::from(too_small))).clamp(MOST_CAUTIOUS, BOLDEST);
+    pub fn observe(&mut self, risk: Risk, was_too_small: bool) {
+        if let Risk::Share(risk) = risk {
+            self.boldness =
+                (self.boldness + STEP * (risk - f64::from(was_too_small))).clamp(MOST_CAUTIOUS, BOLDEST);
+        }
     }
 }

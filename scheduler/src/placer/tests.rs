@@ -110,3 +110,11 @@ fn a_memory_kill_is_answered_once_with_a_larger_size() {
     assert_eq!(kill(1), []);
     assert_eq!(kill(0), []);
 }
+
+#[test]
+fn a_session_is_not_taken_for_a_small_job() {
+    let mut cluster = Cluster::new(Learner::default(), &[1]);
+    cluster.submit(1, "PySparkShell", 1, None);
+    cluster.submit(2, "batch", 10, None);
+    assert_eq!(cluster.beat(0), [(2, 0)]);
+}

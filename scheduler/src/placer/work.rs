@@ -9,9 +9,12 @@ use crate::Advice;
 const PATIENCE: f64 = 50.0;
 /// For a task of which nothing is known.
 const ASSUMED_SECONDS: f64 = 60.0;
+/// A session or a stream always has this long to go, however long it has run.
+const OPEN_ENDED_SECONDS: f64 = 3600.0;
 
 pub(super) struct Work {
     submitted: Timestamp,
+    is_open_ended: bool,
     stages: Vec<StageWork>,
 }
 
@@ -24,16 +27,17 @@ struct StageWork {
 
 impl Work {
     pub fn new(now: Timestamp, submission: &Submission, advice: &Advice, sizes: &[Resources]) -> Self {
+        let assumed = if advice.is_open_ended { OPEN_ENDED_SECONDS } else { ASSUMED_SECONDS };
         let stages =
             submission.stages.iter().zip(&advice.stages).zip(sizes).map(|((request, advice), &size)| {
                 StageWork {
                     tasks_left: request.tasks,
-                    seconds: advice.task_seconds.unwrap_or(ASSUMED_SECONDS),
+                    seconds: advice.task_seconds.unwrap_or(assumed),
                     size,
                     killed_at_mb: 0,
                 }
             });
-        Self { submitted: now, stages: stages.collect() }
+        Self { submitted: now, is_open_ended: advice.is_open_ended, stages: stages.collect() }
     }
 
     /// Earlier is sooner.
@@ -46,7 +50,7 @@ impl Work {
     }
 
     pub fn task_finished(&mut self, stage: u32) {
-        if let Some(stage) = self.stages.get_mut(stage as usize) {
+        if let Some(stage) = self.stages.get_mut(stage as usize).filter(|_| !self.is_open_ended) {
             stage.tasks_left = stage.tasks_left.saturating_sub(1);
         }
     }

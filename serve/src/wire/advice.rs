@@ -1,4 +1,4 @@
-use yarnwise_scheduler::{Advice, Explanation, Quota, QuotaKind, StageAdvice, Step};
+use yarnwise_scheduler::{Advice, Explanation, Quota, QuotaKind, Range, StageAdvice, Step};
 
 use super::pb;
 
@@ -13,6 +13,18 @@ fn explanation(reason: Option<pb::Reason>) -> Explanation {
     Explanation { code, text }
 }
 
+impl From<Range> for pb::Range {
+    fn from(Range([p10, p50, p90, p99]): Range) -> Self {
+        Self { p10, p50, p90, p99 }
+    }
+}
+
+impl From<pb::Range> for Range {
+    fn from(pb::Range { p10, p50, p90, p99 }: pb::Range) -> Self {
+        Self([p10, p50, p90, p99])
+    }
+}
+
 impl From<Advice<Explanation>> for pb::Advice {
     fn from(advice: Advice<Explanation>) -> Self {
         let step = |step: Step<Explanation>| pb::Step {
@@ -21,6 +33,11 @@ impl From<Advice<Explanation>> for pb::Advice {
             reason: Some(step.reason.into()),
         };
         let stages = advice.stages.into_iter().map(|stage| pb::StageAdvice {
+            needed_mb: stage.needed_mb,
+            heap_mb: stage.heap_mb,
+            peak_mb_range: stage.ranges[0].map(Into::into),
+            cores_range: stage.ranges[1].map(Into::into),
+            seconds_range: stage.ranges[2].map(Into::into),
             stage: stage.stage,
             memory_mb: stage.memory_mb,
             vcores: stage.vcores,
@@ -31,6 +48,8 @@ impl From<Advice<Explanation>> for pb::Advice {
             job_type: advice.job_type,
             confidence: advice.confidence,
             type_reason: Some(advice.type_reason.into()),
+            framework: pb::Framework::from(advice.framework).into(),
+            open_ended: advice.is_open_ended,
             stages: stages.collect(),
         }
     }
@@ -38,12 +57,17 @@ impl From<Advice<Explanation>> for pb::Advice {
 
 impl From<pb::Advice> for Advice<Explanation> {
     fn from(advice: pb::Advice) -> Self {
+        let framework = advice.framework().into();
         let step = |step: pb::Step| Step {
             quantity: step.quantity.into(),
             value: step.value,
             reason: explanation(step.reason),
         };
         let stages = advice.stages.into_iter().map(|stage| StageAdvice {
+            needed_mb: stage.needed_mb,
+            heap_mb: stage.heap_mb,
+            ranges: [stage.peak_mb_range, stage.cores_range, stage.seconds_range]
+                .map(|range| range.map(Into::into)),
             stage: stage.stage,
             memory_mb: stage.memory_mb,
             vcores: stage.vcores,
@@ -54,6 +78,8 @@ impl From<pb::Advice> for Advice<Explanation> {
             job_type: advice.job_type,
             confidence: advice.confidence,
             type_reason: explanation(advice.type_reason),
+            framework,
+            is_open_ended: advice.open_ended,
             stages: stages.collect(),
         }
     }
@@ -61,12 +87,38 @@ impl From<pb::Advice> for Advice<Explanation> {
 
 impl From<Quota> for pb::Quota {
     fn from(quota: Quota) -> Self {
-        let Quota { kind, job_type, user, name, stage, runs, share, memory_mb, vcores, work_seconds } = quota;
+        let Quota {
+            kind,
+            job_type,
+            user,
+            name,
+            stage,
+            runs,
+            share,
+            memory_mb,
+            needed_mb,
+            heap_mb,
+            vcores,
+            work_seconds,
+        } = quota;
         let kind = match kind {
             QuotaKind::JobType => pb::QuotaKind::JobType,
             QuotaKind::Signature => pb::QuotaKind::Signature,
         };
-        Self { kind: kind.into(), job_type, user, name, stage, runs, share, memory_mb, vcores, work_seconds }
+        Self {
+            kind: kind.into(),
+            job_type,
+            user,
+            name,
+            stage,
+            runs,
+            share,
+            memory_mb,
+            needed_mb,
+            heap_mb,
+            vcores,
+            work_seconds,
+        }
     }
 }
 
@@ -74,8 +126,33 @@ impl From<pb::Quota> for Quota {
     fn from(quota: pb::Quota) -> Self {
         let kind =
             if quota.kind() == pb::QuotaKind::Signature { QuotaKind::Signature } else { QuotaKind::JobType };
-        let pb::Quota { job_type, user, name, stage, runs, share, memory_mb, vcores, work_seconds, .. } =
-            quota;
-        Self { kind, job_type, user, name, stage, runs, share, memory_mb, vcores, work_seconds }
+        let pb::Quota {
+            job_type,
+            user,
+            name,
+            stage,
+            runs,
+            share,
+            memory_mb,
+            needed_mb,
+            heap_mb,
+            vcores,
+            work_seconds,
+            ..
+        } = quota;
+        Self {
+            kind,
+            job_type,
+            user,
+            name,
+            stage,
+            runs,
+            share,
+            memory_mb,
+            needed_mb,
+            heap_mb,
+            vcores,
+            work_seconds,
+        }
     }
 }

@@ -17,6 +17,18 @@ const STATUSES: [(Status, pb::JobStatus); 5] = [
     (Status::Incomplete, pb::JobStatus::Incomplete),
 ];
 
+impl From<Framework> for pb::Framework {
+    fn from(framework: Framework) -> Self {
+        FRAMEWORKS.iter().find(|pair| pair.0 == framework).map_or(Self::Unspecified, |pair| pair.1)
+    }
+}
+
+impl From<pb::Framework> for Framework {
+    fn from(framework: pb::Framework) -> Self {
+        FRAMEWORKS.iter().find(|pair| pair.1 == framework).map_or(Self::Other, |pair| pair.0)
+    }
+}
+
 impl From<&Submission> for pb::Submission {
     fn from(job: &Submission) -> Self {
         let stages = job.stages.iter().map(|stage| pb::StageRequest {
@@ -35,7 +47,8 @@ impl From<&Submission> for pb::Submission {
             user: job.user.clone(),
             queue: job.queue.clone(),
             query: job.query.clone(),
-            framework: FRAMEWORKS.iter().find(|pair| pair.0 == job.framework).map_or(0, |pair| pair.1.into()),
+            framework: pb::Framework::from(job.framework).into(),
+            open_ended: job.is_open_ended,
             submit_time_ms: Some(job.submit_time.0),
             stages: stages.collect(),
         }
@@ -44,8 +57,7 @@ impl From<&Submission> for pb::Submission {
 
 /// As it came, gaps and all.
 pub(crate) fn sketch(job: pb::Submission) -> Submission {
-    let framework =
-        FRAMEWORKS.iter().find(|pair| pair.1 == job.framework()).map_or(Framework::Other, |pair| pair.0);
+    let framework = job.framework().into();
     let stages = job.stages.into_iter().map(|stage| StageRequest {
         name: stage.name,
         tasks: stage.tasks.unwrap_or(0),
@@ -63,6 +75,7 @@ pub(crate) fn sketch(job: pb::Submission) -> Submission {
         queue: job.queue,
         query: job.query,
         framework,
+        is_open_ended: job.open_ended,
         submit_time: Timestamp(job.submit_time_ms.unwrap_or(0)),
         stages: stages.collect(),
     }

@@ -1,6 +1,6 @@
 use yarnwise_domain::{Job, Mean};
 
-const MB_SECONDS_PER_GB_HOUR: f64 = 1024.0 * 3600.0;
+use crate::MB_SECONDS_PER_GB_HOUR;
 
 /// How a way of sizing containers would have done. A killed attempt is charged its whole size for
 /// the task's whole duration, and every task of a stage is taken to reach the stage's peak.
@@ -14,7 +14,7 @@ pub struct SizingScore {
 
 impl SizingScore {
     /// `attempts` gives the sizes tried for a stage, up to the first that held its peak.
-    pub(crate) fn add<'a>(&mut self, job: &Job, attempts: impl Fn(usize) -> &'a [u32]) {
+    pub(super) fn add(&mut self, job: &Job, attempts: impl Fn(usize) -> Vec<u32>) {
         let mut had_kill = None;
         for (stage, (request, outcome)) in job.submission.stages.iter().zip(&job.outcome.stages).enumerate() {
             let sizes = attempts(stage);

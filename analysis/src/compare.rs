@@ -1,0 +1,132 @@
+//! An old model against a new one, on jobs that neither has seen.
+
+use yarnwise_domain::{Job, Mean, Status};
+use yarnwise_features::{Described, Target};
+use yarnwise_model::ModelFile;
+use yarnwise_scheduler::{Risk, Sizing};
+use yarnwise_trainer::{MIN_EXAMPLES, TrainError, TrainOptions, train};
+
+use crate::{EvaluateOptions, MB_SECONDS_PER_GB_HOUR, Prediction, evaluate};
+
+/// A model is worse only by more than this share, and by more than chance explains.
+const TOLERANCE: f64 = 0.05;
+const STANDARD_ERRORS: f64 = 2.0;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CompareError {
+    #[error(
+        "only {0} successful jobs are later than both models' history, and a comparison needs {MIN_EXAMPLES}"
+    )]
+    TooFewUnseen(usize),
+    #[error(transparent)]
+    Train(#[from] TrainError),
+}
+
+#[derive(Debug)]
+pub struct Comparison {
+    pub jobs: usize,
+    pub measures: Vec<Measure>,
+}
+
+/// A mean over stages. Lower is better.
+#[derive(Debug, Clone, Copy)]
+pub struct Measure {
+    pub name: &'static str,
+    pub old: f64,
+    pub new: f64,
+    pub is_worse: bool,
+    is_better: bool,
+}
+
+/// `jobs` are in order of submission. The new model is trained without the latest fifth, and both
+/// are frozen, since feedback would soon hide a bad one.
+pub fn compare(
+    jobs: &[Job],
+    old: &ModelFile,
+    options: TrainOptions,
+    sizing: Sizing,
+) -> Result<Comparison, CompareError> {
+    let four_fifths = jobs.get((jobs.len() * 4 / 5).saturating_sub(1)).map(|job| job.submission.submit_time);
+    let cut = four_fifths.unwrap_or_default().max(old.summary.last_submission);
+    let (earlier, later) = jobs.split_at(jobs.partition_point(|job| job.submission.submit_time <= cut));
+    let unseen = later.iter().filter(|job| job.outcome.status == Status::Succeeded).count();
+    if unseen < MIN_EXAMPLES {
+        return Err(CompareError::TooFewUnseen(unseen));
+    }
+    let frozen = |file| {
+        evaluate(
+            later,
+            EvaluateOptions { sizing, seed: options.seed, model: Some(file), is_feedback_off: true },
+        )
+    };
+    let new = train(earlier, options)?;
+    let (old, new) = (frozen(old)?.predictions, frozen(&new)?.predictions);
+    let measure = |name, loss: fn(&Job, &Prediction) -> Option<f64>| {
+        let counted =
+            old.iter().zip(&new).filter(|(row, _)| later[row.job].outcome.status == Status::Succeeded);
+        Measure::of(
+            name,
+            counted.filter_map(|(old, new)| loss(&later[old.job], old).zip(loss(&later[new.job], new))),
+        )
+    };
+    let mut kills = measure("first attempts killed", killed);
+    let mut memory =
+        [measure("waste, GiB-hours a stage", waste), measure("memory held over peak, log", overshoot)];
+    if let Some(kills) = &mut kills {
+        // Kills within the risk are as promised, and memory that ends kills beyond it is well spent.
+        let allowed = if let Risk::Share(risk) = sizing.risk { risk } else { 1.0 };
+        kills.is_worse &= kills.new > allowed;
+        memory
+            .iter_mut()
+            .flatten()
+            .for_each(|memory| memory.is_worse &= !(kills.is_better && kills.old > allowed));
+    }
+    let others =
+        [kills, measure("task time, log error", time_error), measure("labelled type wrong", wrong_type)];
+    Ok(Comparison { jobs: unseen, measures: memory.into_iter().chain(others).flatten().collect() })
+}
+
+impl Measure {
+    fn of(name: &'static str, pairs: impl Iterator<Item = (f64, f64)>) -> Option<Self> {
+        let [mut old, mut new, mut squares] = [Mean::default(); 3];
+        for (of_old, of_new) in pairs {
+            old.add(of_old);
+            new.add(of_new);
+            squares.add((of_new - of_old).powi(2));
+        }
+        let (count, old, new) = (old.count() as f64, old.value()?, new.value()?);
+        let standard_error = ((squares.value()? - (new - old).powi(2)).max(0.0) / count).sqrt();
+        let margin = (STANDARD_ERRORS * standard_error).max(TOLERANCE * old);
+        Some(Self { name, old, new, is_worse: new - old > margin, is_better: old - new > margin })
+    }
+}
+
+fn peak_and_held(job: &Job, row: &Prediction) -> Option<(f64, f64)> {
+    let peak = Target::MemoryMb.observed(&job.outcome.stages[row.stage])?;
+    Some((peak.into(), row.attempts_mb.iter().map(|&size| f64::from(size)).sum()))
+}
+
+fn killed(job: &Job, row: &Prediction) -> Option<f64> {
+    Some(f64::from(f64::from(*row.attempts_mb.first()?) < job.outcome.stages[row.stage].peak_memory_mb?))
+}
+
+fn waste(job: &Job, row: &Prediction) -> Option<f64> {
+    let seconds =
+        job.outcome.stages[row.stage].task_seconds? * f64::from(job.submission.stages[row.stage].tasks);
+    peak_and_held(job, row).map(|(peak, held)| (held - peak).abs() * seconds / MB_SECONDS_PER_GB_HOUR)
+}
+
+/// Unlike waste, this is not ruled by a few large stages.
+fn overshoot(job: &Job, row: &Prediction) -> Option<f64> {
+    peak_and_held(job, row).map(|(peak, held)| (held / peak).ln().abs())
+}
+
+fn time_error(job: &Job, row: &Prediction) -> Option<f64> {
+    let actual = Described::new(&job.submission).observed(Target::Seconds, &job.outcome.stages[row.stage])?;
+    Some((row.task_seconds?.max(0.1) / f64::from(actual)).ln().abs())
+}
+
+/// Clusters are each model's own, so only labels can be compared.
+fn wrong_type(job: &Job, row: &Prediction) -> Option<f64> {
+    (row.stage == 0 && !job.outcome.label.is_empty()).then(|| f64::from(row.job_type != job.outcome.label))
+}

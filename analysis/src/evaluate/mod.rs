@@ -1,0 +1,124 @@
+//! History replayed through the learner that the server runs. Each job is advised from the jobs
+//! that had finished before it was submitted.
+
+mod baselines;
+mod report;
+mod sizing_score;
+
+use rustc_hash::FxHashMap;
+use yarnwise_domain::{Job, Moment, Outcome, chronology};
+use yarnwise_features::Described;
+use yarnwise_model::ModelFile;
+use yarnwise_scheduler::{Advice, Learner, Sizing};
+use yarnwise_trainer::{Examples, MIN_EXAMPLES, TrainError};
+
+pub use baselines::Method;
+pub use report::{Coverage, Evaluation};
+pub use sizing_score::SizingScore;
+
+use baselines::Baselines;
+
+/// The model is refitted whenever history has grown by a fifth, or once it is long, by half.
+const LONG_HISTORY: usize = 10_000;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct EvaluateOptions<'a> {
+    pub sizing: Sizing,
+    pub seed: u64,
+    /// Used as it is, in place of refitting.
+    pub model: Option<&'a ModelFile>,
+    /// The learner hears of no outcome.
+    pub is_feedback_off: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Prediction {
+    pub job: usize,
+    pub stage: usize,
+    pub job_type: String,
+    pub confidence: f64,
+    /// The first size and each size after a kill, up to the first that holds the peak, or the cap.
+    pub attempts_mb: Vec<u32>,
+    pub heap_mb: Option<u32>,
+    pub vcores: u32,
+    pub task_seconds: Option<f64>,
+}
+
+pub fn evaluate(jobs: &[Job], options: EvaluateOptions) -> Result<Evaluation, TrainError> {
+    let mut learner = Learner::new(options.sizing);
+    options.model.inspect(|file| learner.adopt(file));
+    let mut examples = options.model.is_none().then(|| Examples::new(options.seed, Examples::STAGE_ROWS));
+    let (mut finished, mut next_refit) = (0, MIN_EXAMPLES);
+    let (mut evaluation, mut first_rows) = (Evaluation::default(), FxHashMap::default());
+    let mut baselines = Baselines::new(options.sizing);
+    for moment in chronology(jobs) {
+        match moment {
+            Moment::Submitted(index) => {
+                if let Some(examples) = examples.as_ref().filter(|_| finished >= next_refit) {
+                    learner.set_model(examples.fit(&learner.model().types)?);
+                    next_refit = finished + finished / if finished < LONG_HISTORY { 5 } else { 2 };
+                }
+                let (job, first_row) = (&jobs[index], evaluation.predictions.len());
+                let advice = learner.advise(&job.submission);
+                evaluation.predictions.extend(predictions(&learner, &advice, index, job));
+                evaluation.score(job, &advice, first_row, &baselines, learner.model());
+                first_rows.insert(index, first_row);
+            }
+            Moment::Finished(index) => {
+                let Job { submission, outcome, .. } = &jobs[index];
+                let predictions = &evaluation.predictions[first_rows.remove(&index).unwrap_or_default()..];
+                if !options.is_feedback_off {
+                    learner.learn_outcome(submission, &as_if_advised(&jobs[index], predictions));
+                }
+                baselines.record(&Described::new(submission), outcome);
+                finished += 1;
+            }
+        }
+        if let Some(examples) = &mut examples {
+            examples.add(jobs, moment);
+        }
+    }
+    evaluation.model = learner.model().clone();
+    Ok(evaluation)
+}
+
+fn predictions(
+    learner: &Learner,
+    advice: &Advice,
+    index: usize,
+    job: &Job,
+) -> impl Iterator<Item = Prediction> {
+    advice.stages.iter().zip(&job.outcome.stages).enumerate().map(move |(stage, (sizes, outcome))| {
+        let next = |killed_mb| learner.size_after_kill(&job.submission, stage, killed_mb);
+        Prediction {
+            job: index,
+            stage,
+            job_type: advice.job_type.clone(),
+            confidence: advice.confidence,
+            attempts_mb: attempts(sizes.memory_mb, outcome.peak_memory_mb, next),
+            heap_mb: sizes.heap_mb,
+            vcores: sizes.vcores,
+            task_seconds: sizes.task_seconds,
+        }
+    })
+}
+
+fn attempts(first_mb: u32, peak_mb: Option<f64>, next: impl Fn(u32) -> u32) -> Vec<u32> {
+    let is_killed = |size: u32| peak_mb.is_some_and(|peak| peak > f64::from(size));
+    let after = |&size: &u32| is_killed(size).then(|| next(size)).filter(|&larger| larger > size);
+    std::iter::successors(Some(first_mb), after).collect()
+}
+
+/// The outcome that the learner would have heard, had the job run on its advice.
+fn as_if_advised(job: &Job, predictions: &[Prediction]) -> Outcome {
+    let mut outcome = job.outcome.clone();
+    for (index, (stage, prediction)) in outcome.stages.iter_mut().zip(predictions).enumerate() {
+        let too_small =
+            prediction.attempts_mb.iter().filter(|&&size| stage.peak_memory_mb > Some(size.into()));
+        stage.killed_at_mb = job.outcome.killed_at_mb(&job.submission, index).max(too_small.max().copied());
+        stage.advised_mb = prediction.attempts_mb.first().copied();
+        // The log cannot say how the task would have fared in that size.
+        (stage.gc_seconds, stage.spill_ratio) = (None, None);
+    }
+    outcome
+}

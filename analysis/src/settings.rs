@@ -1,0 +1,69 @@
+//! Advice as settings to paste. They hold only our own words and numbers, never a user's text.
+
+use yarnwise_domain::Framework;
+use yarnwise_scheduler::StageAdvice;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StageSize {
+    pub stage: String,
+    pub memory_mb: u32,
+    pub heap_mb: Option<u32>,
+    pub vcores: u32,
+}
+
+impl<R> From<&StageAdvice<R>> for StageSize {
+    fn from(advice: &StageAdvice<R>) -> Self {
+        Self {
+            stage: advice.stage.clone(),
+            memory_mb: advice.memory_mb,
+            heap_mb: advice.heap_mb,
+            vcores: advice.vcores,
+        }
+    }
+}
+
+/// Empty for a framework whose settings we do not know.
+pub fn settings(framework: Framework, stages: &[StageSize]) -> String {
+    let properties = || {
+        ["map", "reduce"]
+            .into_iter()
+            .filter_map(|phase| Some((phase, stages.iter().find(|size| size.stage == phase)?)))
+            .flat_map(|(phase, size)| {
+                let heap = size.heap_mb.map(|heap| format!("mapreduce.{phase}.java.opts=-Xmx{heap}m"));
+                let memory = format!("mapreduce.{phase}.memory.mb={}", size.memory_mb);
+                [Some(memory), heap, Some(format!("mapreduce.{phase}.cpu.vcores={}", size.vcores))]
+                    .into_iter()
+                    .flatten()
+            })
+    };
+    let words: Vec<String> = match framework {
+        Framework::MapReduce => properties().map(|property| format!("-D{property}")).collect(),
+        Framework::Hive => properties().map(|property| format!("SET {property};")).collect(),
+        // Executors serve every stage. Their cores set how many tasks share the heap, so those stay.
+        Framework::Spark => {
+            let heap = stages.iter().filter_map(|size| size.heap_mb).max();
+            heap.map(|heap| format!("--conf spark.executor.memory={heap}m")).into_iter().collect()
+        }
+        Framework::Other => Vec::new(),
+    };
+    words.join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_framework_gets_its_own_syntax_and_no_stage_name_gets_in() {
+        let size =
+            |stage: &str| StageSize { stage: stage.into(), memory_mb: 1280, heap_mb: Some(1024), vcores: 2 };
+        let stages = [size("map"), size("$(reboot)")];
+        assert_eq!(
+            settings(Framework::MapReduce, &stages),
+            "-Dmapreduce.map.memory.mb=1280 -Dmapreduce.map.java.opts=-Xmx1024m -Dmapreduce.map.cpu.vcores=2"
+        );
+        assert!(settings(Framework::Hive, &stages).starts_with("SET mapreduce.map.memory.mb=1280; SET "));
+        assert_eq!(settings(Framework::Spark, &stages), "--conf spark.executor.memory=1024m");
+        assert_eq!(settings(Framework::Other, &stages), "");
+    }
+}

@@ -1,0 +1,121 @@
+//! A distribution as its quantiles, from a sample that may be far smaller than one over the risk.
+
+/// The probabilities of being exceeded at which a distribution is held.
+pub const RISKS: [f32; 28] = [
+    0.99, 0.95, 0.9, 0.75, 0.5, 0.4, 0.3, 0.25, 0.2, 0.16, 0.13, 0.1, 0.08, 0.064, 0.05, 0.04, 0.03, 0.02,
+    0.015, 0.01, 0.007, 0.005, 0.003, 0.002, 0.001, 3e-4, 1e-4, 1e-6,
+];
+/// How many of the outermost values set the length of a tail.
+const TAIL_VALUES: usize = 5;
+/// As a multiple of the typical one.
+const WIDEST_GAP: f32 = 4.0;
+/// No tail reaches further than twenty times beyond the sample.
+const LONGEST_TAIL: f32 = 3.0;
+
+/// For each of [`RISKS`].
+pub(crate) type Quantiles = [f32; RISKS.len()];
+
+/// A new value is as likely to fall into any one of the gaps that the sample leaves. The gaps at
+/// the two ends have exponential tails whose scale is uncertain: `prior_scale` counts as one
+/// observation of it. That makes them heavy for a small sample, and lighter as it grows.
+pub(crate) fn of_sample(sample: &mut [f32], prior_scale: f32) -> Quantiles {
+    let sorted = Sorted::new(sample, prior_scale);
+    RISKS.map(|risk| sorted.exceeded_with(risk))
+}
+
+/// One of those quantiles, at less cost.
+pub(crate) fn one_of_sample(sample: &mut [f32], prior_scale: f32, risk: f32) -> f32 {
+    if risk * (sample.len() + 1) as f32 >= 1.0 {
+        within_sample(sample, risk)
+    } else {
+        Sorted::new(sample, prior_scale).exceeded_with(risk)
+    }
+}
+
+struct Sorted<'a> {
+    /// Largest first.
+    values: &'a [f32],
+    /// How many observations each tail's scale rests on, and their sum for the upper and the lower.
+    evidence: f32,
+    excess: [f32; 2],
+}
+
+impl<'a> Sorted<'a> {
+    fn new(sample: &'a mut [f32], prior_scale: f32) -> Self {
+        sample.sort_unstable_by_key(|value| std::cmp::Reverse(order(*value)));
+        let (last, outer) = (sample.len() - 1, (sample.len() / 2).min(TAIL_VALUES));
+        let excess = |gap: &dyn Fn(usize) -> f32| {
+            // In an exponential tail, the k-th gap from the end times k has the tail's scale.
+            let mut scales: [f32; TAIL_VALUES] =
+                std::array::from_fn(|k| if k < outer { (k + 1) as f32 * gap(k) } else { 0.0 });
+            let scales = &mut scales[..outer];
+            scales.sort_unstable_by(f32::total_cmp);
+            // A gap far wider than the others lies between two modes, and says nothing of the tail.
+            let widest = scales
+                .get(outer.saturating_sub(1) / 2)
+                .map_or(0.0, |middle| WIDEST_GAP * (middle + prior_scale));
+            scales.iter().map(|scale| scale.min(widest)).sum::<f32>() + prior_scale
+        };
+        let excess =
+            [excess(&|k| sample[k] - sample[k + 1]), excess(&|k| sample[last - k - 1] - sample[last - k])];
+        Self { values: sample, evidence: (outer + 1) as f32, excess }
+    }
+
+    fn exceeded_with(&self, risk: f32) -> f32 {
+        let (values, gaps) = (self.values, (self.values.len() + 1) as f32);
+        let tail =
+            |excess: f32, rank: f32| (excess * (rank.powf(-1.0 / self.evidence) - 1.0)).min(LONGEST_TAIL);
+        match risk * gaps {
+            rank if rank < 1.0 => values[0] + tail(self.excess[0], rank),
+            rank if gaps - rank <= 1.0 => values[values.len() - 1] - tail(self.excess[1], gaps - rank),
+            rank => {
+                values[rank as usize - 1] + rank.fract() * (values[rank as usize] - values[rank as usize - 1])
+            }
+        }
+    }
+}
+
+/// One quantile from within the sample, without sorting it.
+pub(crate) fn within_sample(sample: &mut [f32], risk: f32) -> f32 {
+    let rank = (risk * (sample.len() + 1) as f32).round() as usize;
+    *sample
+        .select_nth_unstable_by_key(rank.clamp(1, sample.len()) - 1, |value| std::cmp::Reverse(order(*value)))
+        .1
+}
+
+/// An integer that sorts as the float does.
+fn order(value: f32) -> i32 {
+    let bits = value.to_bits() as i32;
+    bits ^ ((bits >> 31) & i32::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_smaller_risk_never_gives_a_smaller_value_and_tails_reach_past_the_sample() {
+        for size in 1..60 {
+            let quantiles =
+                of_sample(&mut (0..size).map(|n| (n * 7 % 11) as f32 / 50.0 - 0.1).collect::<Vec<_>>(), 0.01);
+            assert!(
+                quantiles.is_sorted() && quantiles[0] < -0.1 && quantiles[RISKS.len() - 1] > 0.1,
+                "{size}: {quantiles:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn ninety_nine_values_give_their_percentiles() {
+        let mut sample: Vec<f32> = (1..=99).map(|n| n as f32).collect();
+        assert_eq!(within_sample(&mut sample, 0.1), 90.0);
+        let quantiles = of_sample(&mut sample, 0.01);
+        assert!(
+            RISKS
+                .iter()
+                .zip(quantiles)
+                .take(20)
+                .all(|(risk, value)| (100.0 * (1.0 - risk) - value).abs() < 1e-3)
+        );
+    }
+}

@@ -1,0 +1,87 @@
+//! What is remembered of one stage of a recurring job.
+
+use serde::{Deserialize, Serialize};
+use yarnwise_domain::StageOutcome;
+
+use crate::Load;
+use crate::series::Series;
+
+/// After this many runs, a smaller container may be tried again.
+const STRAIN_REMEMBERED_RUNS: u32 = 50;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct StageRecord {
+    pub(crate) name: String,
+    pub(crate) series: [Series; 3],
+    pub kill: Option<Kill>,
+    pub strain: Option<Strain>,
+    comfort: Option<Comfort>,
+}
+
+/// The largest size at which the stage has lately been killed for memory.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Kill {
+    pub memory_mb: u32,
+    pub load: Load,
+    /// A run has since succeeded and shown its peak, so the kill is no longer all that we know.
+    pub is_measured: bool,
+    pub healthy_runs_since: u32,
+    job: u64,
+}
+
+/// A cut in memory made the stage collect garbage or spill more.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Strain {
+    /// The size before that cut.
+    pub comfortable_mb: u32,
+    runs_left: u32,
+}
+
+/// The latest run that showed no strain.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Comfort {
+    memory_mb: u32,
+    gc_share: Option<f32>,
+    spill_ratio: Option<f32>,
+}
+
+impl StageRecord {
+    /// Any number of reports of a job's kills at one size are one lesson.
+    pub(crate) fn record_kill(&mut self, job: u64, memory_mb: u32, load: Load) {
+        let is_covered = |kill: Kill| kill.memory_mb >= memory_mb && (kill.job == job || !kill.is_measured);
+        if !self.kill.is_some_and(is_covered) {
+            self.kill = Some(Kill { memory_mb, load, is_measured: false, healthy_runs_since: 0, job });
+        }
+    }
+
+    pub(crate) fn record_success(&mut self, granted_mb: Option<u32>, result: &StageOutcome) {
+        if let Some(kill) = &mut self.kill {
+            kill.is_measured |= result.peak_memory_mb.is_some_and(|peak| peak >= f64::from(kill.memory_mb));
+            kill.healthy_runs_since =
+                kill.healthy_runs_since.saturating_add(result.killed_at_mb.is_none().into());
+        }
+        self.strain = self
+            .strain
+            .and_then(|strain| Some(Strain { runs_left: strain.runs_left.checked_sub(1)?, ..strain }));
+        let Some(memory_mb) = granted_mb else { return };
+        let gc_share = result.gc_seconds.zip(result.task_seconds).map(|(gc, all)| (gc / all.max(1.0)) as f32);
+        let now = Comfort { memory_mb, gc_share, spill_ratio: result.spill_ratio.map(|ratio| ratio as f32) };
+        match self.comfort.filter(|before| now.is_strained_beside(before)) {
+            Some(before) => {
+                self.strain =
+                    Some(Strain { comfortable_mb: before.memory_mb, runs_left: STRAIN_REMEMBERED_RUNS })
+            }
+            None => self.comfort = Some(now),
+        }
+    }
+}
+
+impl Comfort {
+    fn is_strained_beside(&self, before: &Self) -> bool {
+        let collects_more =
+            self.gc_share.zip(before.gc_share).is_some_and(|(now, then)| now > (2.0 * then).max(then + 0.05));
+        let spills_more =
+            self.spill_ratio.zip(before.spill_ratio).is_some_and(|(now, then)| now > 1.25 * then.max(1.0));
+        self.memory_mb < before.memory_mb && (collects_more || spills_more)
+    }
+}

@@ -1,0 +1,97 @@
+//! Notices when a recurring job has moved to a new level. All values here are logarithms.
+
+use serde::{Deserialize, Serialize};
+
+use crate::estimators::{Estimator, Precedents, Run};
+use crate::quantiles::within_sample;
+
+/// The share of runs beyond each edge of the usual range.
+const UNUSUAL: f32 = 0.1;
+/// Above this multiple of the edge, a run is a jump and not noise.
+const JUMP: f32 = 1.25;
+/// So many runs in a row beyond one edge are a change of level. It rises quickly, and falls slowly.
+const JUMPS_TO_RISE: usize = 3;
+const RUNS_TO_RISE: usize = 5;
+const RUNS_TO_FALL: usize = 8;
+/// A difference in value that is never news, and one in load that still makes runs alike.
+const SLIGHT: f32 = 0.02;
+const LIKE_LOAD: f32 = 0.25;
+
+/// The latest runs, if all lay beyond the same edge.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Streak(Vec<Surprise>);
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Surprise {
+    pub over_median: f32,
+    over_edge: f32,
+}
+
+impl Surprise {
+    fn is_jump(&self) -> bool {
+        self.over_edge > JUMP.ln()
+    }
+}
+
+impl Streak {
+    /// The jump that the latest run made, and the length of its streak.
+    pub fn jump(&self) -> Option<(Surprise, usize)> {
+        Some((*self.0.last().filter(|latest| latest.is_jump())?, self.0.len()))
+    }
+
+    /// Measures a new run against those from before the streak. `all` are the precedents of all `runs`.
+    pub fn observe(
+        &mut self,
+        runs: &[Run],
+        all: &Precedents,
+        mut leaders: impl Iterator<Item = Estimator>,
+        run: Run,
+    ) {
+        let settled = &runs[..runs.len().saturating_sub(self.0.len())];
+        let own = (!self.0.is_empty()).then(|| Precedents::new(settled, run.situation));
+        let mut expected = Vec::with_capacity(runs.len());
+        let has_sample = leaders.any(|estimator| {
+            own.as_ref().unwrap_or(all).sample(estimator, &mut expected);
+            expected.len() >= 3
+        });
+        let surprise = has_sample.then(|| surprise(&mut expected, settled, run)).flatten();
+        if surprise.zip(self.0.last()).is_none_or(|(new, old)| new.over_edge * old.over_edge < 0.0) {
+            self.0.clear();
+        }
+        self.0.extend(surprise);
+    }
+
+    /// Moves the older runs to the new level, which keeps what they show of spread and of input size.
+    pub fn follow_level(&mut self, runs: &mut [Run]) {
+        let Some(latest) = self.0.last() else { return };
+        let needed = match latest.over_edge > 0.0 {
+            true if self.0.iter().all(Surprise::is_jump) => JUMPS_TO_RISE,
+            true => RUNS_TO_RISE,
+            false => RUNS_TO_FALL,
+        };
+        if self.0.len() < needed {
+            return;
+        }
+        let older = runs.len().saturating_sub(self.0.len());
+        let step = within_sample(&mut self.0.drain(..).map(|run| run.over_median).collect::<Vec<_>>(), 0.5);
+        for run in &mut runs[..older] {
+            run.value = (run.value + step).clamp(-20.0, 35.0);
+            // The regressors see recent runs, and so follow by themselves.
+            run.situation.trees = run.situation.trees.map(|trees| trees + step);
+        }
+    }
+}
+
+/// A run is news only beside earlier runs of like input too. Otherwise the estimator was just wrong.
+fn surprise(expected: &mut [f32], settled: &[Run], run: Run) -> Option<Surprise> {
+    let over_median = run.value - within_sample(expected, 0.5);
+    let side = over_median.signum();
+    let beyond =
+        |sample: &mut [f32]| (run.value - within_sample(sample, 0.5 - (0.5 - UNUSUAL) * side)) * side;
+    let of_expected = Some(beyond(expected)).filter(|&margin| margin > SLIGHT)?;
+    let is_alike =
+        |other: &&Run| other.situation.load.over(run.situation.load).is_some_and(|gap| gap.abs() < LIKE_LOAD);
+    let mut alike: Vec<f32> = settled.iter().filter(is_alike).map(|other| other.value).collect();
+    let of_alike = (!alike.is_empty()).then(|| beyond(&mut alike)).filter(|&margin| margin > SLIGHT)?;
+    Some(Surprise { over_median, over_edge: of_expected.min(of_alike) * side })
+}

@@ -1,0 +1,43 @@
+//! When several jobs of one type jump in memory, as after a library upgrade, the others are
+//! raised before they too are killed.
+
+use serde::{Deserialize, Serialize};
+use yarnwise_domain::Timestamp;
+
+use crate::quantiles;
+use crate::streak::Surprise;
+
+const WITNESSES_NEEDED: usize = 3;
+const WITNESSES_KEPT: usize = 5;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TypeJump {
+    since: Timestamp,
+    /// The logarithm of the jump of each job that has run since, oldest first.
+    witnesses: Vec<f32>,
+}
+
+impl TypeJump {
+    /// A job that last ran at `previous` has just finished.
+    pub fn observe(&mut self, previous: Timestamp, now: Timestamp, jump: Option<(Surprise, usize)>) {
+        let is_first_since = previous < self.since;
+        match jump {
+            Some((surprise, 1)) => {
+                if self.witnesses.is_empty() || !is_first_since {
+                    *self = Self { since: now, witnesses: Vec::new() };
+                }
+                self.witnesses.drain(..(self.witnesses.len() + 1).saturating_sub(WITNESSES_KEPT));
+                self.witnesses.push(surprise.over_median);
+            }
+            None if is_first_since && self.witnesses.len() < WITNESSES_NEEDED => self.witnesses.clear(),
+            None if is_first_since => drop(self.witnesses.remove(0)),
+            _ => {}
+        }
+    }
+
+    /// The logarithm by which to raise a job that last ran at this time.
+    pub fn rise(&self, last_run: Timestamp) -> Option<f32> {
+        let applies = last_run < self.since && self.witnesses.len() >= WITNESSES_NEEDED;
+        applies.then(|| quantiles::within_sample(&mut self.witnesses.clone(), 0.5))
+    }
+}

@@ -1,0 +1,44 @@
+//! On a steady load, a quota stays where it is until the need has clearly moved.
+
+use serde::{Deserialize, Serialize};
+use yarnwise_domain::digest;
+use yarnwise_features::{Bounded, Described};
+use yarnwise_model::Load;
+
+const MAX_STAGES: usize = 100_000;
+/// Loads whose logarithms differ by less than this are the same load.
+const SAME_LOAD: f32 = 0.05;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct DeadBands(Bounded<Option<Held>, MAX_STAGES>);
+
+/// What a recurring stage was last advised, before rounding.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Held {
+    pub load: Load,
+    pub memory_mb: Option<f64>,
+    pub cores: Option<f64>,
+    pub task_seconds: Option<f64>,
+}
+
+impl DeadBands {
+    pub fn get(&self, job: &Described, stage: usize, load: Load) -> Option<Held> {
+        (*self.0.get(key(job, stage)?)?)
+            .filter(|held| held.load.over(load).is_some_and(|gap| gap.abs() < SAME_LOAD))
+    }
+
+    pub fn set(&mut self, job: &Described, stage: usize, held: Held) {
+        if let Some(key) = key(job, stage) {
+            *self.0.change(key) = Some(held);
+        }
+    }
+}
+
+fn key(job: &Described, stage: usize) -> Option<u64> {
+    Some(digest([&job.signature?.0.to_le_bytes(), job.submission.stages[stage].name.as_bytes()]))
+}
+
+/// The held value, if the wanted one is within `band` of it, as multiples.
+pub(super) fn kept(held: Option<f64>, wanted: f64, band: (f64, f64)) -> Option<f64> {
+    held.filter(|&held| held != wanted && (held * band.0..=held * band.1).contains(&wanted))
+}

@@ -1,0 +1,156 @@
+//! Why a number is what it is.
+
+use std::fmt;
+
+use yarnwise_model::{Caution, Estimator, Source, TypeBasis};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Reason {
+    Type(TypeBasis),
+    Forecast { source: Source, estimator: Estimator, runs: usize },
+    Caution(Caution),
+    Margin { chance: f64, risk: f64 },
+    Cheapest { chance: f64 },
+    Steady,
+    Strained,
+    LeastHeap { heap_mb: u32 },
+    Heap,
+    BusyRuns,
+    RequestStands,
+    HadoopDefault,
+    RequestSuffices,
+    Killed { memory_mb: u32 },
+    Rounded { step: u32 },
+    Capped { wanted_mb: u32 },
+    WholeCores,
+}
+
+impl Reason {
+    /// A name that programs may rely on.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Type(TypeBasis::EarlierRuns { .. }) => "earlier_runs",
+            Self::Type(TypeBasis::Classifier) => "classifier",
+            Self::Type(TypeBasis::Undecided) => "undecided",
+            Self::Type(TypeBasis::Unfamiliar) => "unfamiliar",
+            Self::Type(TypeBasis::NoClassifier) => "no_classifier",
+            Self::Caution(Caution::LargerInput(_)) => "larger_input",
+            Self::Caution(Caution::LatestRunJumped(_)) => "latest_run_jumped",
+            Self::Caution(Caution::TypeJumped(_)) => "type_jumped",
+            Self::Steady => "steady",
+            Self::Strained => "strained",
+            Self::LeastHeap { .. } => "least_heap",
+            Self::Heap => "heap",
+            Self::BusyRuns => "busy_runs",
+            Self::Forecast { .. } => "forecast",
+            Self::Margin { .. } => "margin",
+            Self::Cheapest { .. } => "cheapest",
+            Self::RequestStands => "request_stands",
+            Self::HadoopDefault => "hadoop_default",
+            Self::RequestSuffices => "request_suffices",
+            Self::Killed { .. } => "killed",
+            Self::Rounded { .. } => "rounded",
+            Self::Capped { .. } => "capped",
+            Self::WholeCores => "whole_cores",
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Type(TypeBasis::EarlierRuns { runs }) => write!(f, "by this job's last {}", Runs(runs)),
+            Self::Type(TypeBasis::Classifier) => f.write_str("by the classifier, from the submission"),
+            Self::Type(TypeBasis::Undecided) => {
+                f.write_str("the classifier's votes are little better than chance")
+            }
+            Self::Type(TypeBasis::Unfamiliar) => {
+                f.write_str("it is like no job that the classifier has seen")
+            }
+            Self::Type(TypeBasis::NoClassifier) => {
+                f.write_str("it has had no successful run, and there is no classifier")
+            }
+            Self::Caution(Caution::LargerInput(times)) => {
+                write!(f, "extended, with a wider margin, to {times:.1} times the largest input seen")
+            }
+            Self::Caution(Caution::LatestRunJumped(times)) => {
+                write!(f, "the latest run used {times:.1} times what was expected")
+            }
+            Self::Caution(Caution::TypeJumped(times)) => {
+                write!(f, "other jobs of its type have since used {times:.1} times what was expected")
+            }
+            Self::Steady => f.write_str("kept as it was, since the change is small"),
+            Self::Strained => f.write_str("no lower, since garbage collection or spills rose after a cut"),
+            Self::LeastHeap { heap_mb } => {
+                write!(f, "room for a heap of {heap_mb} MiB, the least for the JVM and any sort buffer")
+            }
+            Self::Heap => f.write_str(
+                "what the container leaves after the JVM's own needs; it moves only with the container",
+            ),
+            Self::BusyRuns => f.write_str("enough for four runs in five"),
+            Self::Forecast { source, estimator, runs } => {
+                let method = match estimator {
+                    Estimator::Nearest => "the runs with the nearest input size",
+                    Estimator::Recent => "the latest runs",
+                    Estimator::LocalCurve => "a curve through runs of similar input",
+                    Estimator::Curve => "a curve in input size",
+                    Estimator::Request => "the share of the request that gets used",
+                    Estimator::Trees => "the trained regressor",
+                };
+                let whose = match source {
+                    Source::Signature => "this job",
+                    Source::JobType => "new jobs of this type",
+                    Source::Cluster => "new jobs of any type",
+                };
+                write!(f, "expected from {method}, which fits best over {} of {whose}", Runs(runs))
+            }
+            Self::Margin { chance, risk } => write!(
+                f,
+                "leaves a {}% chance of a kill, its part of the overall {}%",
+                percent(chance),
+                percent(risk)
+            ),
+            Self::Cheapest { chance } => write!(
+                f,
+                "the least memory-time, retries included, at a {}% chance of a kill",
+                percent(chance)
+            ),
+            Self::RequestStands => {
+                f.write_str("the request stands: too few successful runs have shown their use")
+            }
+            Self::HadoopDefault => f.write_str("Hadoop's default: there is no request, and no use on record"),
+            Self::RequestSuffices => f.write_str("no more than the request, which is ample"),
+            Self::Killed { memory_mb } => write!(f, "raised after a memory kill at {memory_mb} MiB"),
+            Self::Rounded { step } => write!(f, "rounded up to a multiple of {step} MiB"),
+            Self::Capped { wanted_mb } => write!(f, "capped at the maximum, though it needs {wanted_mb} MiB"),
+            Self::WholeCores => {
+                f.write_str("in whole cores, and above the request only for a full core more")
+            }
+        }
+    }
+}
+
+fn percent(share: f64) -> f64 {
+    (share * 1e6).round() / 1e4
+}
+
+struct Runs(usize);
+
+impl fmt::Display for Runs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} run{}", self.0, if self.0 == 1 { "" } else { "s" })
+    }
+}
+
+/// A [`Reason`] as it is printed or sent.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Explanation {
+    pub code: String,
+    pub text: String,
+}
+
+impl From<Reason> for Explanation {
+    fn from(reason: Reason) -> Self {
+        Self { code: reason.code().to_owned(), text: reason.to_string() }
+    }
+}

@@ -1,0 +1,66 @@
+use yarnwise_domain::{Framework, StageOutcome};
+
+use crate::harness::{Harness, says, used};
+
+fn mapreduce(memory_mb: u32, heap_mb: u32) -> Harness {
+    let mut harness = Harness::new();
+    harness.job.framework = Framework::MapReduce;
+    (harness.request().memory_mb, harness.request().heap_mb) = (Some(memory_mb), Some(heap_mb));
+    harness
+}
+
+#[test]
+fn the_heap_moves_with_the_container_or_neither_does() {
+    let mut harness = mapreduce(4096, 3072);
+    let sizes = |harness: &Harness| (harness.advice().memory_mb, harness.advice().heap_mb.unwrap());
+    assert_eq!(sizes(&harness), (4096, 3072));
+    harness.run_many(30, 1000.0, 0.0);
+    assert_eq!(sizes(&harness), (1024, 819));
+    harness.kill(4096);
+    assert_eq!(sizes(&harness), (8192, 6553));
+}
+
+#[test]
+fn work_outside_a_jvm_gets_no_heap() {
+    assert_eq!(Harness::new().advice().heap_mb, None);
+}
+
+#[test]
+fn the_heap_stays_above_the_sort_buffer() {
+    let mut harness = mapreduce(4800, 4600);
+    harness.request().sort_buffer_mb = Some(1200);
+    harness.run_many(30, 600.0, 0.0);
+    let advice = harness.advice();
+    assert!(
+        advice.heap_mb >= Some(1400)
+            && advice.heap_mb < Some(advice.memory_mb - 150)
+            && says(&advice, "least_heap")
+    );
+}
+
+#[test]
+fn spark_keeps_an_overhead_that_its_owner_raised() {
+    for (heap_mb, overhead_mb) in [(7448, 384), (6192, 2000)] {
+        let mut harness = mapreduce(8192, heap_mb);
+        harness.job.framework = Framework::Spark;
+        harness.run_many(30, 3000.0, 0.0);
+        assert_eq!(harness.advice().heap_mb, Some(3072 - overhead_mb));
+    }
+}
+
+#[test]
+fn shrinking_stops_when_a_cut_raises_garbage_collection_or_spills() {
+    let calm = StageOutcome { gc_seconds: Some(1.0), spill_ratio: Some(1.0), ..used(1000.0) };
+    for strained in [
+        StageOutcome { gc_seconds: Some(15.0), ..calm.clone() },
+        StageOutcome { spill_ratio: Some(2.0), ..calm.clone() },
+    ] {
+        let (mut harness, mut sizes) = (mapreduce(4096, 3072), Vec::new());
+        for _ in 0..30 {
+            sizes.push(harness.advice().memory_mb);
+            harness.run(if sizes[sizes.len() - 1] < 1200 { strained.clone() } else { calm.clone() });
+        }
+        assert_eq!(sizes.iter().filter(|&&size| size < 1200).count(), 1, "{sizes:?}");
+        assert!(says(&harness.advice(), "strained") && sizes[29] < 4096, "{sizes:?}");
+    }
+}

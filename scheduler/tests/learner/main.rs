@@ -1,0 +1,7 @@
+//! The quota table, told of one run after another.
+
+mod drift;
+mod harness;
+mod jvm;
+mod kills;
+mod steady;

@@ -1,0 +1,115 @@
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io;
+
+use serde_json::json;
+use yarnwise_analysis::{Coverage, Evaluation, Method, SizingScore};
+use yarnwise_features::Target;
+
+use super::model;
+use crate::flags::Format;
+use crate::output::{Sheet, Value, column, percent, print, print_json};
+
+/// A wider matrix would not fit a terminal. JSON has all of it.
+const MATRIX_COLUMNS: [&str; 10] = ["1", "2", "3", "4", "5", "6", "7", "8", "9", "10"];
+
+pub fn show(format: Format, evaluation: &Evaluation) -> io::Result<()> {
+    let scores = || Method::ALL.into_iter().zip(&evaluation.sizing);
+    let coverage =
+        || Target::ALL.into_iter().zip(&evaluation.coverage).filter(|(_, shares)| shares.0[0].count() > 0);
+    let (importance, features) = model::importance(&evaluation.model, format == Format::Table);
+    let (time_error, requested_time_error) =
+        (evaluation.time_error.value(), evaluation.requested_time_error.value());
+    match format {
+        Format::Csv => sizing().print(format, scores()),
+        Format::Json => {
+            let cell =
+                |((actual, given), jobs)| json!({ "actual": actual, "predicted": given, "jobs": jobs });
+            let confusion =
+                evaluation.confusion.iter().map(|((actual, given), jobs)| cell(((actual, given), jobs)));
+            print_json(&json!({
+                "sizing": sizing().json(scores()),
+                "calibration": calibration().json(coverage()),
+                "time_log_error": time_error,
+                "requested_time_log_error": requested_time_error,
+                "type_accuracy": evaluation.type_accuracy(),
+                "confusion": confusion.collect::<Vec<_>>(),
+                "importance": importance.json(features),
+            }))
+        }
+        Format::Table => {
+            let has_peaks = scores().any(|(_, score)| score.stages() > 0);
+            let no_peaks = "No successful job shows its peak memory, so sizes cannot be judged.";
+            let mut sections = vec![if has_peaks { sizing().table(scores()) } else { no_peaks.to_owned() }];
+            if coverage().next().is_some() {
+                sections.push(format!(
+                    "Calibration: the share of stages within each predicted percentile\n{}",
+                    calibration().table(coverage())
+                ));
+            }
+            sections.extend(time_error.map(|error| {
+                let requested =
+                    requested_time_error.map(|error| format!("; of the requested time, {error:.3}"));
+                format!("Task time: mean log error {error:.3}{}", requested.unwrap_or_default())
+            }));
+            sections.extend(evaluation.type_accuracy().map(|share| {
+                format!(
+                    "Job types: {} right. Each row's jobs, by the type that they were given\n{}",
+                    percent(share),
+                    matrix(evaluation)
+                )
+            }));
+            if !features.is_empty() {
+                sections.push(importance.table(features));
+            }
+            print(sections.join("\n\n"))
+        }
+    }
+}
+
+fn sizing<'a>() -> Sheet<'a, (Method, &'a SizingScore)> {
+    type Row<'a> = (Method, &'a SizingScore);
+    let columns = [
+        column("method", "Memory sized by", |(method, _): &Row| method.name()),
+        column("stages", "Stages", |(_, score): &Row| score.stages()),
+        column("waste_gb_hours", "Waste (GiB-hours)", |(_, score): &Row| score.waste_gb_hours()),
+        column("slack", "Slack", |(_, score): &Row| Value::share(score.slack())),
+        column("kill_rate", "First attempts killed", |(_, score): &Row| Value::share(score.kill_rate())),
+        column("job_kill_rate", "Jobs with a kill", |(_, score): &Row| Value::share(score.job_kill_rate())),
+    ];
+    Sheet::new("sizing", columns)
+}
+
+fn calibration<'a>() -> Sheet<'a, (Target, &'a Coverage)> {
+    type Row<'a> = (Target, &'a Coverage);
+    let levels = [("p10", "10%"), ("p50", "50%"), ("p90", "90%"), ("p99", "99%")].into_iter().enumerate();
+    let shares = levels.map(|(level, (key, heading))| {
+        column(key, heading, move |(_, shares): &Row| Value::share(shares.0[level].value()))
+    });
+    let lead = [
+        column("prediction", "Prediction", |(target, _): &Row| target.name()),
+        column("stages", "Stages", |(_, shares): &Row| shares.0[0].count()),
+    ];
+    Sheet::new("calibration", lead.into_iter().chain(shares))
+}
+
+fn matrix(evaluation: &Evaluation) -> String {
+    type Row<'a> = (usize, (&'a str, usize));
+    let mut totals = BTreeMap::<&str, usize>::new();
+    evaluation.confusion.iter().for_each(|((actual, _), jobs)| *totals.entry(actual).or_default() += jobs);
+    let mut types: Vec<(&str, usize)> = totals.into_iter().collect();
+    types.sort_by_key(|&(_, jobs)| Reverse(jobs));
+    types.truncate(MATRIX_COLUMNS.len());
+    let count = |actual: &str, given: &str| {
+        evaluation.confusion.get(&(actual.into(), given.into())).copied().unwrap_or(0)
+    };
+    let given = types.iter().zip(MATRIX_COLUMNS).map(|(&(given, _), heading)| {
+        column("", heading, move |(_, (actual, _)): &Row| count(actual, given))
+    });
+    let lead =
+        column("", "Actual type", |(number, (actual, _)): &Row| Value::name(&format!("{number} {actual}")));
+    let rest = column("", "Other or unknown", |(_, (actual, jobs)): &Row| {
+        jobs - types.iter().map(|(given, _)| count(actual, given)).sum::<usize>()
+    });
+    Sheet::new("", [lead].into_iter().chain(given).chain([rest])).table((1..).zip(types.iter().copied()))
+}

@@ -1,0 +1,5 @@
+//! How each kind of result is shown.
+
+pub mod advice;
+pub mod evaluation;
+pub mod model;
