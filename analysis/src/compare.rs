@@ -60,6 +60,10 @@ pub fn compare(
         )
     };
     let new = train(earlier, options)?;
+    let knows =
+        |file: &ModelFile, target: Target| file.summary.measured_stages[target as usize] >= MIN_EXAMPLES;
+    let forgotten =
+        Target::ALL.into_iter().filter(|&target| knows(old, target) && !knows(&new, target)).count();
     let (old, new) = (frozen(old)?.predictions, frozen(&new)?.predictions);
     let measure = |name, loss: fn(&Job, &Prediction) -> Option<f64>| {
         let counted =
@@ -81,8 +85,24 @@ pub fn compare(
             .flatten()
             .for_each(|memory| memory.is_worse &= !(kills.is_better && kills.old > allowed));
     }
-    let others =
-        [kills, measure("task time, log error", time_error), measure("labelled type wrong", wrong_type)];
+    // The model that is written learns from these jobs too, so if most are unlike all earlier
+    // ones, as after a broken export, it is not to be trusted however the old one fares.
+    let strange = measure("off by over five times", far_off)
+        .map(|share| Measure { is_worse: share.new > 0.5, ..share });
+    let lost = (forgotten > 0).then_some(Measure {
+        name: "quantities no longer learned",
+        old: 0.0,
+        new: forgotten as f64,
+        is_worse: true,
+        is_better: false,
+    });
+    let others = [
+        kills,
+        measure("task time, log error", time_error),
+        measure("labelled type wrong", wrong_type),
+        strange,
+        lost,
+    ];
     Ok(Comparison { jobs: unseen, measures: memory.into_iter().chain(others).flatten().collect() })
 }
 
@@ -124,6 +144,14 @@ fn overshoot(job: &Job, row: &Prediction) -> Option<f64> {
 fn time_error(job: &Job, row: &Prediction) -> Option<f64> {
     let actual = Described::new(&job.submission).observed(Target::Seconds, &job.outcome.stages[row.stage])?;
     Some((row.task_seconds?.max(0.1) / f64::from(actual)).ln().abs())
+}
+
+fn far_off(job: &Job, row: &Prediction) -> Option<f64> {
+    let memory = row
+        .expected_peak_mb
+        .zip(peak_and_held(job, row))
+        .map(|(expected, (peak, _))| (expected / peak).ln().abs());
+    memory.into_iter().chain(time_error(job, row)).reduce(f64::max).map(|error| f64::from(error > 5_f64.ln()))
 }
 
 /// Clusters are each model's own, so only labels can be compared.

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use yarnwise_domain::{Framework, Job, Status, Submission, without_hive_stage};
 use yarnwise_features::Described;
-use yarnwise_scheduler::{Advice, Explanation};
+use yarnwise_scheduler::{Advice, Explanation, Sizing, heap_mb};
 
 use crate::{MB_SECONDS_PER_GB_HOUR, StageSize};
 
 /// Pasted settings stay put, so they must hold the largest of this many latest runs.
 const RUNS_TO_COVER: usize = 50;
+const MARGIN_OVER_PEAK: f64 = 1.05;
 
 /// What one set of settings governs: a recurring job, or all the jobs of a Hive query.
 #[derive(Debug, Clone, PartialEq)]
@@ -29,6 +30,7 @@ pub struct Saving {
 /// Largest saving first. `jobs` are in order of submission.
 pub fn savings<E>(
     jobs: &[Job],
+    sizing: Sizing,
     mut advise: impl FnMut(&Submission) -> Result<Advice<Explanation>, E>,
 ) -> Result<Vec<Saving>, E> {
     let mut groups = BTreeMap::<(&str, String), BTreeMap<String, Vec<&Job>>>::new();
@@ -51,7 +53,18 @@ pub fn savings<E>(
         for runs in members.values() {
             for job in most_demanding(&runs[runs.len().saturating_sub(RUNS_TO_COVER)..]) {
                 let advice = advise(&job.submission)?;
-                advice.stages.iter().for_each(|stage| stages.cover(stage.into()));
+                let rows = advice.stages.iter().zip(&job.submission.stages).zip(&job.outcome.stages);
+                for ((advised, request), result) in rows {
+                    let mut size = StageSize::from(advised);
+                    // Advice is for a typical run at this input, and pasted settings are for all.
+                    let floor =
+                        result.peak_memory_mb.map_or(0, |peak| sizing.rounded(peak * MARGIN_OVER_PEAK));
+                    if floor > size.memory_mb {
+                        (size.memory_mb, size.heap_mb) = (floor, heap_mb(advice.framework, request, floor));
+                        size.is_capped |= sizing.granted(floor.into()) < floor;
+                    }
+                    stages.cover(size);
+                }
                 framework = advice.framework;
             }
         }
@@ -98,6 +111,7 @@ impl Stages {
         match self.0.iter_mut().find(|known| known.size.stage == size.stage) {
             Some(Stage { size: known, .. }) => {
                 known.memory_mb = known.memory_mb.max(size.memory_mb);
+                known.is_capped |= size.is_capped;
                 known.heap_mb = known.heap_mb.max(size.heap_mb);
                 known.vcores = known.vcores.max(size.vcores);
             }

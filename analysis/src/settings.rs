@@ -6,7 +6,9 @@ use yarnwise_scheduler::StageAdvice;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StageSize {
     pub stage: String,
+    /// What it needs, whatever the cap.
     pub memory_mb: u32,
+    pub is_capped: bool,
     pub heap_mb: Option<u32>,
     pub vcores: u32,
 }
@@ -15,15 +17,19 @@ impl<R> From<&StageAdvice<R>> for StageSize {
     fn from(advice: &StageAdvice<R>) -> Self {
         Self {
             stage: advice.stage.clone(),
-            memory_mb: advice.memory_mb,
+            memory_mb: advice.needed_mb,
+            is_capped: advice.needed_mb > advice.memory_mb,
             heap_mb: advice.heap_mb,
             vcores: advice.vcores,
         }
     }
 }
 
-/// Empty for a framework whose settings we do not know.
+/// Empty for a framework whose settings we do not know, and where no allowed size would do.
 pub fn settings(framework: Framework, stages: &[StageSize]) -> String {
+    if stages.iter().any(|size| size.is_capped) {
+        return String::new();
+    }
     let properties = || {
         ["map", "reduce"]
             .into_iter()
@@ -55,8 +61,13 @@ mod tests {
 
     #[test]
     fn each_framework_gets_its_own_syntax_and_no_stage_name_gets_in() {
-        let size =
-            |stage: &str| StageSize { stage: stage.into(), memory_mb: 1280, heap_mb: Some(1024), vcores: 2 };
+        let size = |stage: &str| StageSize {
+            stage: stage.into(),
+            memory_mb: 1280,
+            is_capped: false,
+            heap_mb: Some(1024),
+            vcores: 2,
+        };
         let stages = [size("map"), size("$(reboot)")];
         assert_eq!(
             settings(Framework::MapReduce, &stages),

@@ -91,10 +91,10 @@ fn cost_of_sampling(jobs: &[Job]) -> Result<()> {
         for job in later {
             let described = Described::new(&job.submission);
             for (stage, result) in job.outcome.stages.iter().enumerate() {
-                let vectors = described.stage_vectors(stage, &recent);
+                let features = described.stage_features(stage, &recent);
                 for (slot, target) in Target::ALL.into_iter().enumerate() {
                     let predicted =
-                        model.regressors[slot].as_ref().map(|trees| trees.predict(&vectors[slot]));
+                        model.regressors[slot].as_ref().map(|trees| trees.predict(&features.vector(target)));
                     errors[slot].add(
                         predicted
                             .zip(target.observed(result))

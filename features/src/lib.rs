@@ -1,6 +1,6 @@
 //! From a submission, and what was known by then, to a signature and feature vectors.
 //!
-//! Training and serving both build a [`Described`] and call its two vector methods, so they cannot
+//! Training and serving both build a [`Described`] and take its vectors, so they cannot
 //! drift apart. A missing value is NaN. Outcomes enter only through [`Recent`], once they are known.
 
 mod bounded;
@@ -15,4 +15,4 @@ pub use described::{Described, Signature};
 pub use profile::Profile;
 pub use recent::Recent;
 pub use target::Target;
-pub use vector::{JOB_FEATURES, JobVector, STAGE_FEATURES, StageVector};
+pub use vector::{JOB_FEATURES, JobVector, STAGE_FEATURES, StageFeatures, StageVector};

@@ -44,15 +44,23 @@ impl Recent {
         self.trails.absorb(&other.trails, |trail| trail.last_finish);
     }
 
-    /// For each target, the features of each likeness.
-    pub(crate) fn features(&self, job: &Described, stage: usize) -> [[[f32; TRAIL_FEATURES]; 3]; 3] {
-        let trails = likenesses(job, stage).map(|key| self.trails.get(key?));
-        let now = job.submission.submit_time;
-        Target::ALL.map(|target| {
-            trails.map(|trail| {
-                trail.and_then(|trail| trail.features(target, now)).unwrap_or([f32::NAN; TRAIL_FEATURES])
-            })
-        })
+    pub(crate) fn trails(&self, job: &Described, stage: usize) -> Trails<'_> {
+        Trails {
+            of_likeness: likenesses(job, stage).map(|key| self.trails.get(key?)),
+            now: job.submission.submit_time,
+        }
+    }
+}
+
+pub(crate) struct Trails<'a> {
+    of_likeness: [Option<&'a Trail>; 3],
+    now: Timestamp,
+}
+
+impl Trails<'_> {
+    pub fn features(&self, target: Target) -> [[f32; TRAIL_FEATURES]; 3] {
+        let of = |trail: Option<&Trail>| trail?.features(target, self.now);
+        self.of_likeness.map(|trail| of(trail).unwrap_or([f32::NAN; TRAIL_FEATURES]))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use yarnwise_domain::digest;
 
-use crate::recent::TRAIL_FEATURES;
+use crate::recent::{TRAIL_FEATURES, Trails};
 use crate::{Described, Recent, Target};
 
 const WORD_BUCKETS: usize = 32;
@@ -67,6 +67,21 @@ pub const STAGE_FEATURES: [&str; OF_STAGE + 3 * TRAIL_FEATURES] = [
 pub type JobVector = [f32; OF_JOB + WORD_BUCKETS];
 pub type StageVector = [f32; STAGE_FEATURES.len()];
 
+/// What a stage's vectors are made from.
+pub struct StageFeatures<'a> {
+    own: [f32; OF_STAGE],
+    trails: Trails<'a>,
+}
+
+impl StageFeatures<'_> {
+    pub fn vector(&self, target: Target) -> StageVector {
+        let mut vector = [0.0; _];
+        vector[..OF_STAGE].copy_from_slice(&self.own);
+        vector[OF_STAGE..].copy_from_slice(self.trails.features(target).as_flattened());
+        vector
+    }
+}
+
 impl Described<'_> {
     /// For the job-type classifier.
     pub fn job_vector(&self) -> JobVector {
@@ -97,8 +112,8 @@ impl Described<'_> {
         vector
     }
 
-    /// For the regressors, in the order of [`Target::ALL`].
-    pub fn stage_vectors(&self, stage: usize, recent: &Recent) -> [StageVector; 3] {
+    /// For the regressors.
+    pub fn stage_features<'a>(&self, stage: usize, recent: &'a Recent) -> StageFeatures<'a> {
         let stages = &self.submission.stages;
         let [input, input_per_task] = self.input(stage);
         let [memory, cores, seconds] = Target::ALL.map(|target| known(target.requested(&stages[stage])));
@@ -118,12 +133,7 @@ impl Described<'_> {
             name,
             first_word,
         ];
-        recent.features(self, stage).map(|trails| {
-            let mut vector = [0.0; _];
-            vector[..OF_STAGE].copy_from_slice(&own);
-            vector[OF_STAGE..].copy_from_slice(trails.as_flattened());
-            vector
-        })
+        StageFeatures { own, trails: recent.trails(self, stage) }
     }
 
     /// Digests of what could make this job resemble another: its user, each word of its name, and
@@ -185,7 +195,7 @@ mod tests {
             recent.record(&job, &Outcome { stages, ..Outcome::default() });
         }
 
-        let [memory, _, seconds] = job.stage_vectors(0, &recent);
+        let [memory, _, seconds] = Target::ALL.map(|target| job.stage_features(0, &recent).vector(target));
 
         let at = |name| STAGE_FEATURES.iter().position(|known| *known == name).unwrap();
         assert_eq!(memory[at("input per task")], 200.0);

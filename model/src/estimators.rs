@@ -18,6 +18,8 @@ pub enum Estimator {
     /// All runs, moved along a power law in the input of a task.
     Curve,
     Recent,
+    /// Every run as it was, which keeps rare peaks in view.
+    All,
     /// The request, times the shares of their requests that earlier runs used.
     Request,
     /// The regressor, times its earlier errors.
@@ -26,8 +28,8 @@ pub enum Estimator {
 
 impl Estimator {
     /// In the order of `as usize`, which is also the order of preference among equals.
-    pub const ALL: [Self; 6] =
-        [Self::Nearest, Self::LocalCurve, Self::Curve, Self::Recent, Self::Request, Self::Trees];
+    pub const ALL: [Self; 7] =
+        [Self::Nearest, Self::LocalCurve, Self::Curve, Self::Recent, Self::All, Self::Request, Self::Trees];
 }
 
 /// How much each task has to do.
@@ -119,6 +121,9 @@ impl<'a> Precedents<'a> {
             Estimator::LocalCurve => along_curve(&within(self.radii[1]).collect::<Vec<_>>(), sample),
             Estimator::Curve => along_curve(&self.points, sample),
             Estimator::Recent => sample.extend(self.runs.iter().rev().take(RECENT_RUNS).map(|run| run.value)),
+            // Until there are more runs than that, it would only give `Recent` a second vote.
+            Estimator::All if self.runs.len() <= RECENT_RUNS => {}
+            Estimator::All => sample.extend(self.runs.iter().map(|run| run.value)),
             Estimator::Request => self.by_errors_of(|situation| situation.requested, sample),
             Estimator::Trees => self.by_errors_of(|situation| situation.trees, sample),
         }

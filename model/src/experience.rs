@@ -1,11 +1,13 @@
 //! What outcomes have taught, for each recurring job, each job type and the cluster.
 
+use std::cell::LazyCell;
+
 use serde::{Deserialize, Serialize};
 use yarnwise_domain::{Outcome, Status, Timestamp, digest};
 use yarnwise_features::{Bounded, Described, Recent, Target};
 
 use crate::estimators::{Load, Run, Situation};
-use crate::series::{Series, own_series_uses_trees};
+use crate::series::Series;
 use crate::type_jump::TypeJump;
 use crate::{Caution, Forecast, Model, Recurring, Source, StageRecord, TypeGuess, UNKNOWN_TYPE};
 
@@ -41,6 +43,13 @@ pub struct Outlook {
     pools: [(Source, Option<u64>); 2],
 }
 
+/// Learning scores every estimator, while advice needs only the best.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Advice,
+    Learning,
+}
+
 impl Outlook {
     pub fn load(&self) -> Load {
         self.situations[0].load
@@ -72,27 +81,37 @@ impl Experience {
             .unwrap_or_else(|| model.classify(job))
     }
 
-    /// One for each stage.
+    /// One for each stage, for [`Self::record`].
     pub fn outlooks(&self, model: &Model, job: &Described, job_type: &str) -> Vec<Outlook> {
-        (0..job.submission.stages.len()).map(|stage| self.outlook(model, job, job_type, stage)).collect()
+        (0..job.submission.stages.len())
+            .map(|stage| self.look(model, job, job_type, stage, Purpose::Learning))
+            .collect()
     }
 
+    /// For forecasts only.
     pub fn outlook(&self, model: &Model, job: &Described, job_type: &str, stage: usize) -> Outlook {
+        self.look(model, job, job_type, stage, Purpose::Advice)
+    }
+
+    fn look(
+        &self,
+        model: &Model,
+        job: &Described,
+        job_type: &str,
+        stage: usize,
+        purpose: Purpose,
+    ) -> Outlook {
         let request = &job.submission.stages[stage];
         let load = Load::new(job.input_bytes(stage), request.tasks);
-        let vectors =
-            model.regressors.iter().any(Option::is_some).then(|| job.stage_vectors(stage, &self.recent));
-        let own = self.stage(job, stage);
+        let (own, features) =
+            (self.stage(job, stage), LazyCell::new(|| job.stage_features(stage, &self.recent)));
         let situations = Target::ALL.map(|target| {
-            let is_needed =
-                own_series_uses_trees(target) || own.is_none_or(|own| own.series[target as usize].len() == 0);
-            let trees =
-                model.regressors[target as usize].as_ref().zip(vectors.as_ref()).filter(|_| is_needed);
+            let is_wanted = own.is_none_or(|own| own.series[target as usize].wants_trees(target, purpose));
+            let trees = model.regressors[target as usize].as_ref().filter(|_| is_wanted);
             Situation {
                 load,
                 requested: target.requested(request).map(f32::ln),
-                trees: trees
-                    .map(|(trees, vectors)| trees.predict(&vectors[target as usize]).clamp(-20.0, 35.0)),
+                trees: trees.map(|trees| trees.predict(&features.vector(target)).clamp(-20.0, 35.0)),
             }
         });
         let pools = [
@@ -118,6 +137,11 @@ impl Experience {
             }
             Some(forecast)
         });
+        // A job that has run without showing its use may have failed for want of it.
+        let has_run = self.recurring(job).is_some_and(|known| known.runs > 0);
+        if own.is_none() && has_run && target != Target::Seconds {
+            return None;
+        }
         own.or_else(|| {
             pools.into_iter().flatten().find_map(|(source, pool)| {
                 // Any idea of a job's length helps to order it, and harms nothing.

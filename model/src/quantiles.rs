@@ -1,5 +1,7 @@
 //! A distribution as its quantiles, from a sample that may be far smaller than one over the risk.
 
+use std::sync::LazyLock;
+
 /// The probabilities of being exceeded at which a distribution is held.
 pub const RISKS: [f32; 28] = [
     0.99, 0.95, 0.9, 0.75, 0.5, 0.4, 0.3, 0.25, 0.2, 0.16, 0.13, 0.1, 0.08, 0.064, 0.05, 0.04, 0.03, 0.02,
@@ -20,7 +22,8 @@ pub(crate) type Quantiles = [f32; RISKS.len()];
 /// observation of it. That makes them heavy for a small sample, and lighter as it grows.
 pub(crate) fn of_sample(sample: &mut [f32], prior_scale: f32) -> Quantiles {
     let sorted = Sorted::new(sample, prior_scale);
-    RISKS.map(|risk| sorted.exceeded_with(risk))
+    let places = PLACES.get(sorted.values.len() - 1).copied().unwrap_or_else(|| places(sorted.values.len()));
+    places.map(|place| sorted.at(place))
 }
 
 /// One of those quantiles, at less cost.
@@ -28,22 +31,55 @@ pub(crate) fn one_of_sample(sample: &mut [f32], prior_scale: f32, risk: f32) -> 
     if risk * (sample.len() + 1) as f32 >= 1.0 {
         within_sample(sample, risk)
     } else {
-        Sorted::new(sample, prior_scale).exceeded_with(risk)
+        let place = Place::new(sample.len(), risk);
+        Sorted::new(sample, prior_scale).at(place)
+    }
+}
+
+/// Where a quantile lies, which depends only on the sample's size.
+#[derive(Clone, Copy)]
+enum Place {
+    /// So many times the tail's summed scale beyond that end.
+    Above(f32),
+    Below(f32),
+    /// An index, and the part of the way to the next.
+    Between(u16, f32),
+}
+
+/// For each size of sample that a series can have, since the powers are slow to work out.
+static PLACES: LazyLock<Vec<[Place; RISKS.len()]>> = LazyLock::new(|| (1..=200).map(places).collect());
+
+fn places(size: usize) -> [Place; RISKS.len()] {
+    RISKS.map(|risk| Place::new(size, risk))
+}
+
+fn tail_values(size: usize) -> usize {
+    (size / 2).min(TAIL_VALUES)
+}
+
+impl Place {
+    fn new(size: usize, risk: f32) -> Self {
+        let gaps = (size + 1) as f32;
+        let reach = |rank: f32| rank.powf(-1.0 / (tail_values(size) + 1) as f32) - 1.0;
+        match risk * gaps {
+            rank if rank < 1.0 => Self::Above(reach(rank)),
+            rank if gaps - rank <= 1.0 => Self::Below(reach(gaps - rank)),
+            rank => Self::Between(rank as u16 - 1, rank.fract()),
+        }
     }
 }
 
 struct Sorted<'a> {
     /// Largest first.
     values: &'a [f32],
-    /// How many observations each tail's scale rests on, and their sum for the upper and the lower.
-    evidence: f32,
+    /// For the upper tail and the lower: the sum of the observations of its scale.
     excess: [f32; 2],
 }
 
 impl<'a> Sorted<'a> {
     fn new(sample: &'a mut [f32], prior_scale: f32) -> Self {
         sample.sort_unstable_by_key(|value| std::cmp::Reverse(order(*value)));
-        let (last, outer) = (sample.len() - 1, (sample.len() / 2).min(TAIL_VALUES));
+        let (last, outer) = (sample.len() - 1, tail_values(sample.len()));
         let excess = |gap: &dyn Fn(usize) -> f32| {
             // In an exponential tail, the k-th gap from the end times k has the tail's scale.
             let mut scales: [f32; TAIL_VALUES] =
@@ -58,18 +94,17 @@ impl<'a> Sorted<'a> {
         };
         let excess =
             [excess(&|k| sample[k] - sample[k + 1]), excess(&|k| sample[last - k - 1] - sample[last - k])];
-        Self { values: sample, evidence: (outer + 1) as f32, excess }
+        Self { values: sample, excess }
     }
 
-    fn exceeded_with(&self, risk: f32) -> f32 {
-        let (values, gaps) = (self.values, (self.values.len() + 1) as f32);
-        let tail =
-            |excess: f32, rank: f32| (excess * (rank.powf(-1.0 / self.evidence) - 1.0)).min(LONGEST_TAIL);
-        match risk * gaps {
-            rank if rank < 1.0 => values[0] + tail(self.excess[0], rank),
-            rank if gaps - rank <= 1.0 => values[values.len() - 1] - tail(self.excess[1], gaps - rank),
-            rank => {
-                values[rank as usize - 1] + rank.fract() * (values[rank as usize] - values[rank as usize - 1])
+    fn at(&self, place: Place) -> f32 {
+        let values = self.values;
+        match place {
+            Place::Above(reach) => values[0] + (self.excess[0] * reach).min(LONGEST_TAIL),
+            Place::Below(reach) => values[values.len() - 1] - (self.excess[1] * reach).min(LONGEST_TAIL),
+            Place::Between(index, part) => {
+                let (higher, lower) = (values[usize::from(index)], values[usize::from(index) + 1]);
+                higher + part * (lower - higher)
             }
         }
     }

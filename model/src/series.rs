@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use yarnwise_features::Target;
 
 use crate::estimators::{Estimator, Precedents, Run, Situation};
+use crate::experience::Purpose;
 use crate::quantiles::{self, RISKS};
 use crate::streak::{Streak, Surprise};
 use crate::{Caution, Forecast, Source};
@@ -26,6 +27,8 @@ pub(crate) struct Series {
 struct Traits {
     estimators: &'static [Estimator],
     kept_runs: usize,
+    /// Each costs a sort.
+    most_blended: usize,
     /// Estimators are judged on the quantile that decisions rest on.
     judged_risk: f32,
     /// Of the logarithm's tails, before there is any evidence.
@@ -34,27 +37,36 @@ struct Traits {
 
 fn traits(target: Target, source: Source) -> Traits {
     use Estimator::*;
-    // A job's own runs tell its memory and cores better than trees do, and a curve through
-    // strangers tells little. Two hundred runs show a one-in-a-hundred peak twice.
+    // A job's own runs tell its memory and cores better than trees do, or than its request, which
+    // may be our own advice. A curve through strangers tells little.
+    // Two hundred runs show a one-in-a-hundred peak twice.
     let (estimators, kept_runs): (&[Estimator], _) = match (source, target) {
-        (Source::Signature, Target::MemoryMb) => (&[Nearest, LocalCurve, Curve, Recent, Request], 200),
+        (Source::Signature, Target::MemoryMb) => (&[Nearest, LocalCurve, Curve, Recent, All], 200),
         (Source::Signature, Target::Cores) => (&[Nearest, Recent], 40),
-        (Source::Signature, Target::Seconds) => (&Estimator::ALL, 60),
+        (Source::Signature, Target::Seconds) => (&[Nearest, LocalCurve, Recent, Request, Trees], 60),
         (_, Target::Cores) => (&[Recent, Request, Trees], 100),
         _ => (&[Nearest, Recent, Request, Trees], 200),
     };
-    let (judged_risk, prior_scale) = if target == Target::MemoryMb { (0.1, 0.01) } else { (0.5, 0.03) };
-    Traits { estimators, kept_runs, judged_risk, prior_scale }
-}
-
-/// Whether a job's own series would look at what the regressor says.
-pub(crate) fn own_series_uses_trees(target: Target) -> bool {
-    traits(target, Source::Signature).estimators.contains(&Estimator::Trees)
+    let (most_blended, judged_risk, prior_scale) = match target {
+        Target::MemoryMb => (4, 0.1, 0.01),
+        Target::Cores => (1, 0.5, 0.03),
+        Target::Seconds => (2, 0.5, 0.03),
+    };
+    Traits { estimators, kept_runs, most_blended, judged_risk, prior_scale }
 }
 
 impl Series {
     pub fn len(&self) -> usize {
         self.runs.len()
+    }
+
+    /// Whether a job's own series would look at what the regressor says.
+    pub fn wants_trees(&self, target: Target, purpose: Purpose) -> bool {
+        let traits = traits(target, Source::Signature);
+        let is_settled = purpose == Purpose::Advice && self.len() >= SHORT_RECORD;
+        let contenders = if is_settled { traits.most_blended } else { usize::MAX };
+        self.runs.is_empty()
+            || ranking(&traits, self.losses).take(contenders).any(|one| one == Estimator::Trees)
     }
 
     /// The jump that the latest run made, and how many have come in a row.
@@ -81,7 +93,7 @@ impl Series {
         let (precedents, mut sample) =
             (Precedents::new(&self.runs, now), Vec::with_capacity(self.runs.len()));
         let traits = traits(target, source);
-        let (mut sum, mut total_weight, mut leader) = ([0.0; RISKS.len()], 0.0, None);
+        let (mut sum, mut total_weight, mut leader, mut blended) = ([0.0; RISKS.len()], 0.0, None, 0);
         let mut losses = self.losses;
         if self.runs.len() < SHORT_RECORD {
             // So short a record tells estimators apart poorly, so how tightly each fits counts too.
@@ -93,7 +105,7 @@ impl Series {
         for estimator in ranking(&traits, losses) {
             let loss = losses[estimator as usize];
             let weight = leader.map_or(1.0, |(_, best): (_, f32)| (SHARPNESS * (best - loss)).exp());
-            if weight < LEAST_WEIGHT {
+            if weight < LEAST_WEIGHT || blended == traits.most_blended {
                 break;
             }
             precedents.sample(estimator, &mut sample);
@@ -102,6 +114,7 @@ impl Series {
                 let quantiles = quantiles::of_sample(&mut sample, traits.prior_scale);
                 sum.iter_mut().zip(quantiles).for_each(|(sum, quantile)| *sum += weight * quantile);
                 total_weight += weight;
+                blended += 1;
             }
         }
         let highest = self.runs.iter().map(|run| run.value).reduce(f32::max)?;

@@ -1,7 +1,7 @@
 //! What is remembered of one stage of a recurring job.
 
 use serde::{Deserialize, Serialize};
-use yarnwise_domain::StageOutcome;
+use yarnwise_domain::{JobKey, StageOutcome};
 
 use crate::Load;
 use crate::series::Series;
@@ -43,6 +43,13 @@ struct Comfort {
     memory_mb: u32,
     gc_share: Option<f32>,
     spill_ratio: Option<f32>,
+}
+
+impl Kill {
+    /// Whether another job has just been killed at this size, so that this kill is no news.
+    pub fn is_echoed_by(&self, job: JobKey, memory_mb: u32) -> bool {
+        self.job != job.0 && self.healthy_runs_since == 0 && self.memory_mb >= memory_mb
+    }
 }
 
 impl StageRecord {

@@ -41,6 +41,10 @@ pub struct Range(pub [f64; 4]);
 impl Range {
     pub const LEVELS: [f64; 4] = [0.1, 0.5, 0.9, 0.99];
 
+    pub fn median(self) -> f64 {
+        self.0[1]
+    }
+
     pub(crate) fn of(forecast: &Forecast) -> Self {
         Self(Self::LEVELS.map(|level| forecast.exceeded_with((1.0 - level) as f32)))
     }

@@ -12,6 +12,6 @@ mod placer;
 mod reason;
 
 pub use advice::{Advice, Range, StageAdvice, Step};
-pub use learner::{Learned, Learner, Lesson, Quota, QuotaKind, Risk, Sizing};
+pub use learner::{Learned, Learner, Lesson, Quota, QuotaKind, Risk, Sizing, heap_mb};
 pub use placer::{Advisor, Scheduler};
 pub use reason::{Explanation, Reason};

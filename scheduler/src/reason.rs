@@ -19,6 +19,8 @@ pub enum Reason {
     RequestStands,
     HadoopDefault,
     RequestSuffices,
+    RequestUnassured,
+    Missed,
     Killed { memory_mb: u32 },
     Rounded { step: u32 },
     Capped { wanted_mb: u32 },
@@ -48,6 +50,8 @@ impl Reason {
             Self::RequestStands => "request_stands",
             Self::HadoopDefault => "hadoop_default",
             Self::RequestSuffices => "request_suffices",
+            Self::RequestUnassured => "request_unassured",
+            Self::Missed => "risk_missed",
             Self::Killed { .. } => "killed",
             Self::Rounded { .. } => "rounded",
             Self::Capped { .. } => "capped",
@@ -92,6 +96,7 @@ impl fmt::Display for Reason {
                 let method = match estimator {
                     Estimator::Nearest => "the runs with the nearest input size",
                     Estimator::Recent => "the latest runs",
+                    Estimator::All => "all its runs",
                     Estimator::LocalCurve => "a curve through runs of similar input",
                     Estimator::Curve => "a curve in input size",
                     Estimator::Request => "the share of the request that gets used",
@@ -120,6 +125,12 @@ impl fmt::Display for Reason {
             }
             Self::HadoopDefault => f.write_str("Hadoop's default: there is no request, and no use on record"),
             Self::RequestSuffices => f.write_str("no more than the request, which is ample"),
+            Self::RequestUnassured => f.write_str(
+                "the request, as nothing shows that it is too small; at this input the risk is not assured",
+            ),
+            Self::Missed => {
+                f.write_str("widened, since kills across the cluster have lately been above the risk")
+            }
             Self::Killed { memory_mb } => write!(f, "raised after a memory kill at {memory_mb} MiB"),
             Self::Rounded { step } => write!(f, "rounded up to a multiple of {step} MiB"),
             Self::Capped { wanted_mb } => write!(f, "capped at the maximum, though it needs {wanted_mb} MiB"),

@@ -109,10 +109,10 @@ impl Advise {
             jobs.iter_mut().map(|job| &mut job.submission.framework).filter(|own| **own == Framework::Other);
         unnamed.for_each(|own| *own = framework);
         let savings = match client {
-            Some(client) => savings(&jobs, |job| client.advise(job))?,
+            Some(client) => savings(&jobs, self.sizing.sizing(), |job| client.advise(job))?,
             None => {
                 learn_since(&mut learner, &jobs, model.map(|file| file.summary.last_submission));
-                savings(&jobs, |job| anyhow::Ok(learner.advise(job).explained()))?
+                savings(&jobs, self.sizing.sizing(), |job| anyhow::Ok(learner.advise(job).explained()))?
             }
         };
         ensure!(!savings.is_empty(), "no job in the logs has a name, a memory request and at least two runs");

@@ -1,13 +1,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use yarnwise_analysis::{EvaluateOptions, Prediction, evaluate};
+use yarnwise_analysis::{EvaluateOptions, Method, Prediction, evaluate};
 use yarnwise_domain::Job;
 use yarnwise_model::ModelFile;
+use yarnwise_scheduler::Risk;
 use yarnwise_storage::replace_file;
 
 use crate::flags::{Logs, Output, Seed, SizingFlags};
-use crate::output::{Sheet, column, note};
+use crate::output::{Sheet, column, note, percent};
 use crate::reports::evaluation;
 
 /// Replay history through the models and the quota table, predicting each job from earlier ones
@@ -57,6 +58,15 @@ impl Evaluate {
         let evaluation = evaluate(&jobs, options)?;
         if let Some(path) = &self.predictions {
             write_predictions(path, &jobs, &evaluation.predictions)?;
+        }
+        let score = &evaluation.sizing[Method::Yarnwise as usize];
+        if let (Risk::Share(risk), Some(rate)) = (options.sizing.risk, score.kill_rate())
+            && rate > risk + 2.0 * (risk / score.stages() as f64).sqrt()
+        {
+            note(format_args!(
+                "warning: {} of first attempts were killed, which is above the risk",
+                percent(rate)
+            ));
         }
         Ok(evaluation::show(self.output.format, &evaluation)?)
     }

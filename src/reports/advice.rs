@@ -2,6 +2,7 @@ use std::io;
 
 use serde_json::json;
 use yarnwise_analysis::{Saving, StageSize, settings};
+use yarnwise_domain::Framework;
 use yarnwise_scheduler::{Advice, Explanation, StageAdvice, Step};
 
 use crate::flags::Format;
@@ -63,6 +64,11 @@ pub fn show_one(format: Format, advice: &Advice<Explanation>) -> io::Result<()> 
                 print("This is a session or a stream, so its length is unknown.")?;
             }
             print(format_args!("\n{}\n\n{}", sizes.table(&advice.stages), steps.table(whys)))?;
+            if advice.stages.iter().any(|stage| stage.needed_mb > stage.memory_mb) {
+                print(
+                    "\nIt needs more than the largest container allowed, so there are no settings to give.",
+                )?;
+            }
             if !settings.is_empty() {
                 print(format_args!("\n{settings}"))?;
             }
@@ -120,7 +126,10 @@ pub fn show_savings(format: Format, savings: &[Saving], top: usize) -> io::Resul
     for (rank, line) in lines.iter().filter(|(_, line)| !line.is_empty()) {
         print(format_args!("\nSettings for {rank}:\n{line}"))?;
     }
-    if lines.iter().any(|(_, line)| line.is_empty()) {
+    for (rank, _) in rows().filter(|(_, job)| job.sizes.iter().any(|size| size.is_capped)) {
+        print(format_args!("\nNo settings for {rank}: it needs more than the largest container allowed."))?;
+    }
+    if rows().any(|(_, job)| job.framework == Framework::Other) {
         print("\nSettings need a framework: give --framework, or a `framework` column.")?;
     }
     warn_of_java_options(lines.iter().map(|(_, line)| line.as_str()))

@@ -129,3 +129,33 @@ fn a_short_history_is_told_what_it_could_not_teach() {
         assert!(warnings.contains(gap) && sandbox.run("inspect model").contains(gap), "{warnings}");
     }
 }
+
+#[test]
+fn pasted_settings_hold_a_rare_peak_and_are_withheld_above_the_cap() {
+    let sandbox = Sandbox::new();
+    sandbox.write("usual.csv", daily(1..45, &[("monthly", "map", 1000)]));
+    sandbox.write("rare.csv", daily(0..1, &[("monthly", "map", 3000)]));
+    let row = |flags| {
+        sandbox.json(&format!("advise usual.csv rare.csv --framework mapreduce {flags}"))["savings"][0]
+            .clone()
+    };
+    assert!(row("")["advised_mb"].as_str().unwrap().parse::<u32>().unwrap() >= 3150);
+    assert_eq!(
+        (&row("--max-memory 2048")["advised_mb"], &row("--max-memory 2048")["settings"]),
+        (&row("")["advised_mb"], &().into())
+    );
+}
+
+#[test]
+fn a_broken_export_is_refused_wherever_in_the_history_it_lies() {
+    let sandbox = Sandbox::new();
+    for (name, days, peak) in [("old", 0..50, 1000), ("good", 50..150, 1000), ("gibibytes", 150..175, 1)] {
+        sandbox.write(name, daily(days, &[("nightly", "main", peak)]));
+    }
+    sandbox
+        .write("no-peaks", daily(50..175, &[("nightly", "main", 1000)]).replace("peak_memory_mb", "other"));
+    sandbox.run("train old --out model");
+    for (logs, cause) in [("good gibibytes", "off by over five times"), ("no-peaks", "no longer learned")] {
+        assert!(sandbox.exits(1, &format!("train {logs} --out new --against model")).1.contains(cause));
+    }
+}

@@ -51,9 +51,12 @@ impl Examples {
         match moment {
             Moment::Submitted(index) => {
                 let job = Described::new(&jobs[index].submission);
-                let stages = 0..job.submission.stages.len();
-                self.running
-                    .insert(index, stages.map(|stage| job.stage_vectors(stage, &self.recent)).collect());
+                let features =
+                    (0..job.submission.stages.len()).map(|stage| job.stage_features(stage, &self.recent));
+                self.running.insert(
+                    index,
+                    features.map(|features| Target::ALL.map(|target| features.vector(target))).collect(),
+                );
             }
             Moment::Finished(index) => {
                 let vectors = self.running.remove(&index).unwrap_or_default();

@@ -1,6 +1,10 @@
 //! Training as a rehearsal: history is replayed in order, and trees are only ever scored, and
 //! calibrated, on jobs later than those that they were fitted on.
 
+use std::panic::resume_unwind;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+
 use yarnwise_domain::{Job, Mean, Moment, Status, chronology};
 use yarnwise_features::{Described, Target};
 use yarnwise_model::{Accuracy, Experience, Model, ModelFile, Summary, TargetAccuracy};
@@ -27,22 +31,63 @@ impl TrainOptions<'_> {
 }
 
 pub fn train(jobs: &[Job], options: TrainOptions) -> Result<ModelFile, TrainError> {
-    let TrainOptions { seed, earlier, stage_rows } = options;
-    let earlier_types = earlier.map(|model| model.types.clone()).unwrap_or_default();
     let finished = || jobs.iter().filter(|job| job.is_complete());
     let times = || finished().map(|job| job.submission.submit_time);
     let (first_submission, last_submission) =
         times().min().zip(times().max()).ok_or(TrainError::NoHistory)?;
     let fits = REHEARSAL_FITS.map(|share| (share * jobs.len() as f64).ceil() as usize);
+    let (fitted, models) = mpsc::channel();
+    let (fitting, rehearsal) = thread::scope(|scope| {
+        let rehearsal = scope.spawn(move || rehearse(jobs, fits, models));
+        (
+            fit_in_turn(jobs, fits, options, fitted),
+            rehearsal.join().unwrap_or_else(|panic| resume_unwind(panic)),
+        )
+    });
+    let ((model, measured_stages), (experience, accuracy)) = (fitting?, rehearsal);
+    let summary = Summary {
+        jobs: finished().count(),
+        stages: finished().map(|job| job.submission.stages.len()).sum(),
+        first_submission,
+        last_submission,
+        seed: options.seed,
+        measured_stages,
+        accuracy,
+    };
+    Ok(ModelFile { summary, model, experience })
+}
 
-    let (mut examples, mut experience, mut model) =
-        (Examples::new(seed, stage_rows), Experience::default(), Model::default());
+/// Sends a model after each number of submissions in `fits`, and returns the one fitted on all.
+fn fit_in_turn(
+    jobs: &[Job],
+    fits: [usize; 2],
+    options: TrainOptions,
+    fitted: Sender<Model>,
+) -> Result<(Model, [usize; 3]), TrainError> {
+    let earlier_types = options.earlier.map(|model| model.types.clone()).unwrap_or_default();
+    let (mut examples, mut submitted) = (Examples::new(options.seed, options.stage_rows), 0);
+    for moment in chronology(jobs) {
+        if let Moment::Submitted(_) = moment {
+            if fits.contains(&submitted) {
+                drop(fitted.send(examples.fit(&earlier_types)?));
+            }
+            submitted += 1;
+        }
+        examples.add(jobs, moment);
+    }
+    Ok((examples.fit(&earlier_types)?, examples.measured_stages()))
+}
+
+fn rehearse(jobs: &[Job], fits: [usize; 2], models: Receiver<Model>) -> (Experience, Accuracy) {
+    let (mut experience, mut model) = (Experience::default(), Model::default());
     let (mut scores, mut submitted) = (Scores::default(), 0);
     for moment in chronology(jobs) {
         match moment {
             Moment::Submitted(index) => {
                 if fits.contains(&submitted) {
-                    model = examples.fit(&earlier_types)?;
+                    // If fitting has failed, so has training.
+                    let Ok(next) = models.recv() else { break };
+                    model = next;
                 }
                 if submitted >= fits[1] {
                     scores.add(&model, &experience, &jobs[index]);
@@ -51,23 +96,12 @@ pub fn train(jobs: &[Job], options: TrainOptions) -> Result<ModelFile, TrainErro
             }
             Moment::Finished(index) => {
                 let job = Described::new(&jobs[index].submission);
-                let job_type = experience.job_type(&model, &job);
-                let outlooks = experience.outlooks(&model, &job, &job_type.name);
+                let outlooks = experience.outlooks(&model, &job, &experience.job_type(&model, &job).name);
                 experience.record(&job, &outlooks, &jobs[index].outcome);
             }
         }
-        examples.add(jobs, moment);
     }
-    let summary = Summary {
-        jobs: finished().count(),
-        stages: finished().map(|job| job.submission.stages.len()).sum(),
-        first_submission,
-        last_submission,
-        seed,
-        measured_stages: examples.measured_stages(),
-        accuracy: scores.into_accuracy(),
-    };
-    Ok(ModelFile { summary, model: examples.fit(&earlier_types)?, experience })
+    (experience, scores.into_accuracy())
 }
 
 #[derive(Default)]

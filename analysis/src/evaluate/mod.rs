@@ -7,9 +7,9 @@ mod sizing_score;
 
 use rustc_hash::FxHashMap;
 use yarnwise_domain::{Job, Moment, Outcome, chronology};
-use yarnwise_features::Described;
+use yarnwise_features::{Described, Target};
 use yarnwise_model::ModelFile;
-use yarnwise_scheduler::{Advice, Learner, Sizing};
+use yarnwise_scheduler::{Advice, Learner, Range, Sizing};
 use yarnwise_trainer::{Examples, MIN_EXAMPLES, TrainError};
 
 pub use baselines::Method;
@@ -39,6 +39,7 @@ pub struct Prediction {
     pub confidence: f64,
     /// The first size and each size after a kill, up to the first that holds the peak, or the cap.
     pub attempts_mb: Vec<u32>,
+    pub expected_peak_mb: Option<f64>,
     pub heap_mb: Option<u32>,
     pub vcores: u32,
     pub task_seconds: Option<f64>,
@@ -96,6 +97,7 @@ fn predictions(
             job_type: advice.job_type.clone(),
             confidence: advice.confidence,
             attempts_mb: attempts(sizes.memory_mb, outcome.peak_memory_mb, next),
+            expected_peak_mb: sizes.ranges[Target::MemoryMb as usize].map(Range::median),
             heap_mb: sizes.heap_mb,
             vcores: sizes.vcores,
             task_seconds: sizes.task_seconds,

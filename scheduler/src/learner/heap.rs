@@ -11,6 +11,11 @@ const LEAST_HEAP_MB: u32 = 64;
 const SPARK_OVERHEAD_MB: u32 = 384;
 const SPARK_LEAST_HEAP_MB: u32 = 512;
 
+/// The heap for a stage in a container of this size, if it runs in a JVM and that has room.
+pub fn heap_mb(framework: Framework, request: &StageRequest, container_mb: u32) -> Option<u32> {
+    Jvm::of(framework, request)?.heap_mb(container_mb)
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Jvm<'a> {
     is_spark: bool,
@@ -30,11 +35,11 @@ impl<'a> Jvm<'a> {
         for_sorting.max(if self.is_spark { SPARK_LEAST_HEAP_MB } else { LEAST_HEAP_MB })
     }
 
-    /// Never above the request, in which the job has been running.
+    /// Never above a request that comes with a heap of its own, in which the job has been running.
     pub fn least_container_mb(&self) -> u32 {
         let least =
             self.least_heap_mb() + if self.is_spark { self.spark_overhead_mb() } else { LEAST_OUTSIDE_MB };
-        least.min(self.request.memory_mb.unwrap_or(u32::MAX))
+        least.min(self.request.heap_mb.and(self.request.memory_mb).unwrap_or(u32::MAX))
     }
 
     /// An overhead well above Spark's default was set for a reason, such as Python, and is kept.
@@ -49,8 +54,12 @@ impl<'a> Jvm<'a> {
             .max(SPARK_OVERHEAD_MB)
     }
 
-    /// The heap moves with the container, in the same direction, or neither moves.
-    pub fn heap_mb(&self, container_mb: u32) -> u32 {
+    /// The heap moves with the container, in the same direction, or neither moves. `None` where a
+    /// cap has left no room for a heap that would work.
+    pub fn heap_mb(&self, container_mb: u32) -> Option<u32> {
+        if container_mb < self.least_container_mb() {
+            return None;
+        }
         let fitting = if self.is_spark {
             container_mb.saturating_sub(self.spark_overhead_mb()).min((f64::from(container_mb) / 1.1) as u32)
         } else {
@@ -58,11 +67,11 @@ impl<'a> Jvm<'a> {
             by_ratio.max(self.least_heap_mb()).min(container_mb.saturating_sub(LEAST_OUTSIDE_MB))
         };
         let fitting = fitting.max(container_mb.min(LEAST_HEAP_MB));
-        match self.request.heap_mb.zip(self.request.memory_mb) {
+        Some(match self.request.heap_mb.zip(self.request.memory_mb) {
             Some((heap, requested)) if container_mb < requested => fitting.min(heap),
             Some((heap, requested)) if container_mb == requested => heap,
             Some((heap, requested)) => fitting.max(heap.min(requested) + (container_mb - requested) / 2),
             None => fitting,
-        }
+        })
     }
 }

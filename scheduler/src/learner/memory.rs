@@ -1,7 +1,7 @@
 //! From a forecast of a stage's peak to its container size, one recorded step at a time.
 
 use yarnwise_domain::StageRequest;
-use yarnwise_model::{Forecast, Load, Source, StageRecord};
+use yarnwise_model::{Caution, Forecast, Load, Source, StageRecord};
 
 use super::heap::Jvm;
 use super::steering::{LEAST_GROWTH, Steering};
@@ -16,6 +16,8 @@ const FLOOR_RETAINED: f64 = 0.9;
 /// A request this far above every peak so far needs no further margin.
 const AMPLE: f64 = 1.25;
 const DEAD_BAND: (f64, f64) = (0.95, 1.005);
+/// Where margins are a few percent, a wider band would be most of the waste.
+const CHEAPEST_DEAD_BAND: (f64, f64) = (0.995, 1.0);
 
 pub(super) struct MemorySizer<'a> {
     pub sizing: &'a Sizing,
@@ -40,7 +42,12 @@ impl MemorySizer<'_> {
         let to_hold = self.forecast.map(|forecast| self.within_risk(forecast, relative_cost, held, steps));
         let mut size = match (to_hold.zip(self.forecast), requested) {
             (Some((size, forecast)), Some(request)) if size > request && suffices(request, forecast) => {
-                steps.take(request, Reason::RequestSuffices)
+                let is_untried =
+                    forecast.cautions.iter().any(|(caution, _)| matches!(caution, Caution::LargerInput(_)));
+                steps.take(
+                    request,
+                    if is_untried { Reason::RequestUnassured } else { Reason::RequestSuffices },
+                )
             }
             (Some((size, _)), _) => size,
             (None, Some(request)) => steps.take(request, Reason::RequestStands),
@@ -82,7 +89,16 @@ impl MemorySizer<'_> {
                 Risk::Cheapest => Reason::Cheapest { chance },
             },
         );
-        dead_band::kept(held, size, DEAD_BAND).map_or(size, |held| steps.take(held, Reason::Steady))
+        // The owner's request is where distrust ends.
+        let widened =
+            (size * self.steering.distrust()).min(self.request.memory_mb.map_or(f64::INFINITY, f64::from));
+        let size = if widened > size && self.sizing.risk != Risk::Cheapest {
+            steps.take(widened, Reason::Missed)
+        } else {
+            size
+        };
+        let band = if self.sizing.risk == Risk::Cheapest { CHEAPEST_DEAD_BAND } else { DEAD_BAND };
+        dead_band::kept(held, size, band).map_or(size, |held| steps.take(held, Reason::Steady))
     }
 
     fn floors(&self) -> [Option<(f64, Reason)>; 3] {

@@ -16,6 +16,7 @@ use yarnwise_domain::{Outcome, Status, Submission};
 use yarnwise_features::{Described, Target};
 use yarnwise_model::{Experience, Model, ModelFile};
 
+pub use heap::heap_mb;
 pub use quotas::{Quota, QuotaKind};
 pub use settings::{Risk, Sizing};
 
@@ -142,7 +143,10 @@ impl Learner {
             // No price could have prevented a kill at the ceiling, or in a size that was not learned.
             let was_ours = self.sizing.maximum_mb != Some(advised_mb)
                 && advice.as_ref().is_none_or(|(_, held)| held.memory_mb.is_some());
-            if was_ours && (was_killed || peak.is_some()) {
+            let kill = self.learned.experience.stage(&job, stage).and_then(|record| record.kill);
+            let is_echo =
+                was_killed && kill.is_some_and(|kill| kill.is_echoed_by(submission.key(), advised_mb));
+            if was_ours && !is_echo && (was_killed || peak.is_some()) {
                 self.learned.steering.observe(self.sizing.risk, was_killed || peak > Some(advised_mb.into()));
             }
             if let Some((_, held)) = advice {

@@ -17,7 +17,7 @@ impl Sizing {
         self.rounded(size_mb).min(self.maximum_mb.unwrap_or(u32::MAX))
     }
 
-    pub(super) fn rounded(&self, size_mb: f64) -> u32 {
+    pub fn rounded(&self, size_mb: f64) -> u32 {
         let step = self.memory_step_mb.clamp(1, MAX_MEMORY_MB);
         (size_mb.ceil() as u32).clamp(1, MAX_MEMORY_MB).next_multiple_of(step).min(MAX_MEMORY_MB)
     }

@@ -40,7 +40,7 @@ impl Learner {
         let sized = sizer.first_size(relative_cost, held.and_then(|held| held.memory_mb), steps);
 
         steps.quantity = "heap_mb";
-        let heap_mb = sizer.jvm.map(|jvm| jvm.heap_mb(sized.memory_mb));
+        let heap_mb = sizer.jvm.and_then(|jvm| jvm.heap_mb(sized.memory_mb));
         heap_mb.map(|heap| steps.take(heap.into(), Reason::Heap));
 
         steps.quantity = "vcores";

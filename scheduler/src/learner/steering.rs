@@ -16,8 +16,12 @@ const MOST_RISK: f64 = 4.0;
 const MOST_WEIGHT: f64 = 4.0;
 /// A kill raises the logarithm of the price by this, and 1 / risk healthy runs take it back.
 const STEP: f64 = 0.2;
-const MOST_CAUTIOUS: f64 = -8.0;
+const MOST_CAUTIOUS: f64 = -6.0;
 const BOLDEST: f64 = 0.5;
+/// Five kills beyond the risk are chance, and each one after that adds a tenth to every size.
+const TRUSTED_DOWN_TO: f64 = -1.0;
+const DISTRUST_RATE: f64 = 0.5;
+const MOST_DISTRUST: f64 = 8.0;
 /// The least by which a retry is larger.
 pub(super) const LEAST_GROWTH: f64 = 1.2;
 
@@ -47,6 +51,12 @@ impl Steering {
             .map(|choice| (cost(&choice), choice))
             .min_by(|a, b| a.0.total_cmp(&b.0))
             .map_or((retry, 0.03), |(_, choice)| choice)
+    }
+
+    /// A price moves a size only along the tail that the job has shown. Where kills go on anyway,
+    /// jobs have peaks that they have yet to show, and sizes are multiplied by this.
+    pub fn distrust(self) -> f64 {
+        (DISTRUST_RATE * (TRUSTED_DOWN_TO - self.boldness)).exp().clamp(1.0, MOST_DISTRUST)
     }
 
     pub fn observe(&mut self, risk: Risk, was_too_small: bool) {

@@ -1,4 +1,5 @@
 use yarnwise_domain::{Framework, StageOutcome};
+use yarnwise_scheduler::Sizing;
 
 use crate::harness::{Harness, says, used};
 
@@ -62,5 +63,14 @@ fn shrinking_stops_when_a_cut_raises_garbage_collection_or_spills() {
         }
         assert_eq!(sizes.iter().filter(|&&size| size < 1200).count(), 1, "{sizes:?}");
         assert!(says(&harness.advice(), "strained") && sizes[29] < 4096, "{sizes:?}");
+    }
+}
+
+#[test]
+fn a_sort_buffer_raises_a_small_container_and_a_cap_below_it_leaves_no_heap() {
+    for (maximum_mb, expected) in [(None, (1664, Some(1420))), (Some(1024), (1024, None))] {
+        let mut harness = Harness::with(Sizing { maximum_mb, ..Sizing::default() });
+        (harness.request().memory_mb, harness.request().sort_buffer_mb) = (Some(1400), Some(1200));
+        assert_eq!((harness.advice().memory_mb, harness.advice().heap_mb), expected);
     }
 }

@@ -82,3 +82,29 @@ fn the_kill_rate_stays_within_the_risk_whatever_the_tail() {
         assert!(tail > 1 || harness.advice().memory_mb < 1200, "safety should not be bought with slack");
     }
 }
+
+#[test]
+fn other_jobs_runs_never_cut_a_job_that_has_only_failed() {
+    let mut harness = Harness::new();
+    for job in 0..40 {
+        harness.switch_to(job);
+        harness.run_many(1, 500.0, 0.05);
+    }
+    harness.switch_to(99);
+    assert!(harness.advice().memory_mb < 1024);
+    harness.finish(Outcome { status: Status::Failed, stages: vec![used(7000.0)], ..Outcome::default() });
+    assert_eq!(harness.advice().memory_mb, 8192);
+}
+
+#[test]
+fn the_risk_holds_where_jobs_have_peaks_that_they_have_yet_to_show() {
+    let mut harness = Harness::at_risk(0.01);
+    let killed = |run: &usize| {
+        // Each job runs ten times, and one run in fifteen needs three times the memory.
+        harness.switch_to(run / 10);
+        let peak_mb = if harness.noise(1.0).ln() > 1.5 { 3000.0 } else { 1000.0 } * harness.noise(0.02);
+        harness.run(used(peak_mb))
+    };
+    let kills = (0..6000).filter(killed).count();
+    assert!(kills <= 60 + 20, "the risk allows 60, and learning it costs up to 20: {kills}");
+}

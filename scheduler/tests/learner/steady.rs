@@ -113,3 +113,12 @@ fn what_is_learned_survives_being_stored_however_wild_the_runs() {
     let stored = serde_json::to_string(harness.learner.learned()).unwrap();
     assert_eq!(&serde_json::from_str::<Learned>(&stored).unwrap(), harness.learner.learned());
 }
+
+#[test]
+fn pasting_the_advice_does_not_change_it() {
+    let mut harness = Harness::new();
+    harness.run_many(30, 2000.0, 0.03);
+    let advised = harness.advice().memory_mb;
+    harness.request().memory_mb = Some(advised);
+    assert_eq!(harness.advice().memory_mb, advised);
+}
