@@ -6,6 +6,7 @@ use yarnwise_model::ModelFile;
 use yarnwise_scheduler::{Risk, Sizing};
 use yarnwise_trainer::{MIN_EXAMPLES, TrainError, TrainOptions, train};
 
+use crate::evaluate::seconds_error;
 use crate::{EvaluateOptions, MB_SECONDS_PER_GB_HOUR, Prediction, evaluate};
 
 /// A model is worse only by more than this share, and by more than chance explains.
@@ -143,7 +144,7 @@ fn overshoot(job: &Job, row: &Prediction) -> Option<f64> {
 
 fn time_error(job: &Job, row: &Prediction) -> Option<f64> {
     let actual = Described::new(&job.submission).observed(Target::Seconds, &job.outcome.stages[row.stage])?;
-    Some((row.task_seconds?.max(0.1) / f64::from(actual)).ln().abs())
+    Some(seconds_error(row.task_seconds?, actual.into()))
 }
 
 fn far_off(job: &Job, row: &Prediction) -> Option<f64> {

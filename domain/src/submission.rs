@@ -110,6 +110,8 @@ impl Submission {
 
 impl StageRequest {
     pub const DEFAULT_NAME: &str = "main";
+    /// What Hadoop gives a task that asks for nothing.
+    pub const DEFAULT_MEMORY_MB: u32 = 1024;
 
     pub fn named(name: &str, tasks: u32) -> Self {
         Self { name: name.to_owned(), tasks, ..Self::default() }

@@ -7,6 +7,7 @@ use yarnwise_domain::{Outcome, Status, Timestamp, digest};
 use yarnwise_features::{Bounded, Described, Recent, Target};
 
 use crate::estimators::{Load, Run, Situation};
+use crate::forecast::bounded;
 use crate::series::Series;
 use crate::type_jump::TypeJump;
 use crate::{Caution, Forecast, Model, Recurring, Source, StageRecord, TypeGuess, UNKNOWN_TYPE};
@@ -111,7 +112,7 @@ impl Experience {
             Situation {
                 load,
                 requested: target.requested(request).map(f32::ln),
-                trees: trees.map(|trees| trees.predict(&features.vector(target)).clamp(-20.0, 35.0)),
+                trees: trees.map(|trees| bounded(trees.predict(&features.vector(target)))),
             }
         });
         let pools = [
@@ -128,7 +129,8 @@ impl Experience {
         }
         let (slot, situation) = (target as usize, outlook.situations[target as usize]);
         let pools = outlook.pools.map(|(source, key)| Some((source, self.pools.get(key?)?)));
-        let own = self.recurring(job).and_then(|known| {
+        let recurring = self.recurring(job);
+        let own = recurring.and_then(|known| {
             let series = &known.stage(&job.submission.stages[outlook.stage].name)?.series[slot];
             let mut forecast = series.forecast(target, Source::Signature, situation)?;
             let of_type = pools[0].filter(|_| target == Target::MemoryMb);
@@ -138,7 +140,7 @@ impl Experience {
             Some(forecast)
         });
         // A job that has run without showing its use may have failed for want of it.
-        let has_run = self.recurring(job).is_some_and(|known| known.runs > 0);
+        let has_run = recurring.is_some_and(|known| known.runs > 0);
         if own.is_none() && has_run && target != Target::Seconds {
             return None;
         }
@@ -147,7 +149,7 @@ impl Experience {
                 // Any idea of a job's length helps to order it, and harms nothing.
                 let is_enough = pool.series[slot].len() >= POOLED_RUNS_FOR_SIZING
                     || (source, target) == (Source::Cluster, Target::Seconds);
-                pool.series[slot].forecast(target, source, situation).filter(|_| is_enough)
+                is_enough.then(|| pool.series[slot].forecast(target, source, situation)).flatten()
             })
         })
     }

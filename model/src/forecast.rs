@@ -83,6 +83,11 @@ impl Forecast {
     }
 }
 
+/// Keeps a logarithm where its value is finite and above zero, and so can be stored.
+pub(crate) fn bounded(logarithm: f32) -> f32 {
+    logarithm.clamp(-20.0, 35.0)
+}
+
 fn value(logarithm: f32) -> f64 {
-    logarithm.clamp(-20.0, 35.0).exp().into()
+    bounded(logarithm).exp().into()
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::estimators::{Estimator, Precedents, Run};
+use crate::forecast::bounded;
 use crate::quantiles::within_sample;
 
 /// The share of runs beyond each edge of the usual range.
@@ -75,7 +76,7 @@ impl Streak {
         let older = runs.len().saturating_sub(self.0.len());
         let step = within_sample(&mut self.0.drain(..).map(|run| run.over_median).collect::<Vec<_>>(), 0.5);
         for run in &mut runs[..older] {
-            run.value = (run.value + step).clamp(-20.0, 35.0);
+            run.value = bounded(run.value + step);
             // The regressors see recent runs, and so follow by themselves.
             run.situation.trees = run.situation.trees.map(|trees| trees + step);
         }

@@ -11,8 +11,6 @@ use yarnwise_domain::{
 
 use crate::Cluster;
 
-const DEFAULT_MEMORY_MB: u32 = 1024;
-
 #[derive(Debug, Default)]
 pub struct Workload {
     /// In order of submission.
@@ -151,7 +149,7 @@ fn plan(job: &Job, blocks: &Blocks, gaps: &mut Gaps) -> Option<JobPlan> {
         }
         // Every policy is told of the same request, which was evidently enough.
         let enough = (outcome.peak_memory_mb.unwrap_or(0.0).ceil() as u32).next_power_of_two();
-        let memory_mb = request.memory_mb.unwrap_or(enough.max(DEFAULT_MEMORY_MB));
+        let memory_mb = request.memory_mb.unwrap_or(enough.max(StageRequest::DEFAULT_MEMORY_MB));
         gaps.requests_assumed += usize::from(request.memory_mb.is_none());
         let size = Resources::new(memory_mb.into(), request.vcores.unwrap_or(1).into());
         submission.stages.push(StageRequest { memory_mb: Some(memory_mb), ..request.clone() });

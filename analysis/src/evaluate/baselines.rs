@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use yarnwise_domain::{Outcome, StageOutcome, Status, digest};
+use yarnwise_domain::{Outcome, StageOutcome, StageRequest, Status, digest};
 use yarnwise_features::Described;
 use yarnwise_scheduler::Sizing;
 
@@ -12,7 +12,6 @@ use super::attempts;
 
 const MARGIN: f64 = 1.15;
 const KEPT_PEAKS: usize = 1000;
-const HADOOP_DEFAULT_MB: u32 = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Method {
@@ -78,7 +77,9 @@ impl Baselines {
         let above = |share: f64| {
             let peaks = self.peaks.get(&key(job, stage)).map(|peaks| &peaks.sorted);
             let peak = peaks.map(|peaks| peaks[((share * peaks.len() as f64) as usize).min(peaks.len() - 1)]);
-            Some(peak.map_or(requested.unwrap_or(HADOOP_DEFAULT_MB).into(), |peak| f64::from(peak) * MARGIN))
+            Some(peak.map_or(requested.unwrap_or(StageRequest::DEFAULT_MEMORY_MB).into(), |peak| {
+                f64::from(peak) * MARGIN
+            }))
         };
         let first = match method {
             Method::Requested => requested.map(f64::from),

@@ -13,6 +13,7 @@ use yarnwise_scheduler::{Advice, Learner, Range, Sizing};
 use yarnwise_trainer::{Examples, MIN_EXAMPLES, TrainError};
 
 pub use baselines::Method;
+pub(crate) use report::seconds_error;
 pub use report::{Coverage, Evaluation};
 pub use sizing_score::SizingScore;
 

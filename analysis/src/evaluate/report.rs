@@ -31,6 +31,11 @@ pub struct Evaluation {
 #[derive(Debug, Default)]
 pub struct Coverage(pub [Mean; Range::LEVELS.len()]);
 
+/// |ln(predicted / actual)|, with the prediction floored as observed times are.
+pub(crate) fn seconds_error(predicted: f64, actual: f64) -> f64 {
+    (predicted.max(0.1) / actual).ln().abs()
+}
+
 impl Evaluation {
     pub fn type_accuracy(&self) -> Option<f64> {
         let right: usize =
@@ -69,8 +74,7 @@ impl Evaluation {
                     .zip(range.0)
                     .for_each(|(share, bound)| share.add(f64::from(actual <= bound)));
             }
-            let error =
-                |guess: Option<f64>| Some((guess?.max(0.1) / actual[Target::Seconds as usize]?).ln().abs());
+            let error = |guess: Option<f64>| Some(seconds_error(guess?, actual[Target::Seconds as usize]?));
             self.time_error.add(error(sizes.task_seconds));
             self.requested_time_error.add(error(request.seconds));
         }

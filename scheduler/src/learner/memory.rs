@@ -9,7 +9,6 @@ use super::steps::Steps;
 use super::{Risk, Sizing, dead_band};
 use crate::Reason;
 
-const HADOOP_DEFAULT_MB: f64 = 1024.0;
 const MOST_GROWTH: f64 = 2.0;
 /// What is left of a kill's floor after each healthy run.
 const FLOOR_RETAINED: f64 = 0.9;
@@ -51,7 +50,7 @@ impl MemorySizer<'_> {
             }
             (Some((size, _)), _) => size,
             (None, Some(request)) => steps.take(request, Reason::RequestStands),
-            (None, None) => steps.take(HADOOP_DEFAULT_MB, Reason::HadoopDefault),
+            (None, None) => steps.take(StageRequest::DEFAULT_MEMORY_MB.into(), Reason::HadoopDefault),
         };
         for (floor, reason) in self.floors().into_iter().flatten() {
             if floor > size {
