@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 use yarnwise_domain::MAX_MEMORY_MB;
-use yarnwise_scheduler::{Risk, Sizing};
+use yarnwise_scheduler::{Risk, Sizing, System, Systems};
 
 #[derive(Args)]
 pub struct Logs {
@@ -52,6 +52,19 @@ pub struct SizingFlags {
 impl SizingFlags {
     pub fn sizing(&self) -> Sizing {
         Sizing { risk: self.risk, memory_step_mb: self.memory_step, maximum_mb: self.max_memory }
+    }
+}
+
+#[derive(Args)]
+pub struct SystemFlags {
+    /// Switch off these parts of the learned policy. self-learning is sizing, ordering and types
+    #[arg(long, value_name = "SYSTEMS", value_delimiter = ',', value_parser = one_of(&System::ALL, System::name))]
+    without: Vec<System>,
+}
+
+impl SystemFlags {
+    pub fn systems(&self) -> Systems {
+        Systems::without(&self.without)
     }
 }
 

@@ -5,8 +5,10 @@
 mod compare;
 mod evaluate;
 mod metrics;
+mod oracle;
 mod savings;
 mod settings;
+mod waits;
 mod whatif;
 
 pub use compare::{CompareError, Comparison, Measure, compare};
@@ -14,6 +16,7 @@ pub use evaluate::{Coverage, EvaluateOptions, Evaluation, Method, Prediction, Si
 pub use metrics::Metrics;
 pub use savings::{Saving, savings};
 pub use settings::{StageSize, settings};
+pub use waits::Spell;
 pub use whatif::{PolicyName, WhatIf};
 
 const MB_SECONDS_PER_GB_HOUR: f64 = 1024.0 * 3600.0;

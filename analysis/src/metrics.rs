@@ -2,63 +2,105 @@
 
 use std::collections::BTreeMap;
 
-use yarnwise_domain::Mean;
-use yarnwise_rm::{Cluster, Fate, Replay, Workload};
+use yarnwise_domain::{Mean, StageRequest};
+use yarnwise_rm::{Fate, JobRecord, Replay, Usage, Work, Workload};
 
 /// Below this, a job's slowdown would measure heartbeats and not scheduling.
 const SHORTEST_SECONDS: f64 = 10.0;
+const GIB: f64 = (1 << 30) as f64;
 
-/// Times are over the jobs that finished. `None` is a figure that the logs cannot give.
+/// Times are over the jobs that finished. `None` is a figure that the workload cannot give.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Metrics {
     pub finished_jobs: usize,
-    pub refused_jobs: usize,
-    pub out_of_memory_jobs: usize,
-    pub stalled_jobs: usize,
     pub mean_completion_s: Option<f64>,
     pub p95_completion_s: Option<f64>,
+    pub longest_completion_s: Option<f64>,
     pub makespan_s: f64,
-    /// Shares of the whole cluster over the makespan.
+    /// Shares of what the nodes had while they ran.
     pub cpu_use: Option<f64>,
     pub memory_use: Option<f64>,
     pub memory_held: Option<f64>,
     /// Of the tasks that read a block.
     pub node_local: Option<f64>,
+    pub rack_local: Option<f64>,
+    pub network_gb: Option<f64>,
+    pub cross_rack_gb: Option<f64>,
     /// Jain's index of the users' mean slowdowns: 1 when all are slowed alike. Needs two users.
     pub fairness: Option<f64>,
-    pub memory_kills: u64,
+    /// Of the jobs with no FPGA, gang or elastic stage.
+    pub ordinary_completion_s: Option<f64>,
+    pub accelerated_completion_s: Option<f64>,
+    pub accelerated_local: Option<f64>,
+    pub elastic_completion_s: Option<f64>,
+    pub gang_wait_s: Option<f64>,
+    pub node_hours: f64,
+    pub usage: Usage,
 }
 
 impl Metrics {
-    pub fn of(replay: &Replay, workload: &Workload, cluster: &Cluster) -> Self {
-        let with_fate = |fate| (0..).zip(&replay.jobs).filter(move |(_, job)| job.fate == fate);
-        let mut seconds: Vec<f64> = with_fate(Fate::Finished).map(|(_, job)| job.seconds).collect();
+    pub fn of(replay: &Replay, workload: &Workload) -> Self {
+        let finished = || (0..).zip(&replay.jobs).filter(|(_, job)| job.fate == Fate::Finished);
+        let having = |has: fn(&[StageRequest]) -> bool| {
+            finished().filter(move |&(index, _)| has(&workload.submission(index).stages)).map(|(_, job)| job)
+        };
+        let accelerated = || having(|stages| stages.iter().any(is_accelerated));
+        let mut seconds: Vec<f64> = finished().map(|(_, job)| job.seconds).collect();
         seconds.sort_by(f64::total_cmp);
         let mut slowdowns = BTreeMap::<&str, Mean>::new();
-        for (index, job) in with_fate(Fate::Finished) {
+        for (index, job) in finished() {
             let slowdown = (job.seconds / job.ideal_seconds.max(SHORTEST_SECONDS)).max(1.0);
             slowdowns.entry(&workload.submission(index).user).or_default().add(slowdown);
         }
-        let (usage, capacity, makespan_s) =
-            (replay.usage, cluster.capacity(), replay.end.seconds_since(replay.start));
-        let share = |amount: f64, of: u64| (makespan_s > 0.0).then(|| amount / (of as f64 * makespan_s));
+        let (usage, work) = (replay.usage, total_work(having(|_| true)));
+        let share = |amount: f64, of: f64| (of > 0.0).then(|| amount / of);
+        let traffic = |bytes: f64| at_level(&work, 0).map(|_| bytes / GIB);
         Self {
             finished_jobs: seconds.len(),
-            refused_jobs: with_fate(Fate::Refused).count(),
-            out_of_memory_jobs: with_fate(Fate::OutOfMemory).count(),
-            stalled_jobs: with_fate(Fate::Stalled).count(),
-            mean_completion_s: seconds.iter().copied().collect::<Mean>().value(),
+            mean_completion_s: mean_seconds(having(|_| true)),
             p95_completion_s: seconds.get(seconds.len() * 95 / 100).copied(),
-            makespan_s,
-            cpu_use: usage.cpu_seconds.and_then(|used| share(used, capacity.vcores())),
-            memory_use: usage.used_mb_seconds.and_then(|used| share(used, capacity.memory_mb())),
-            memory_held: share(usage.held_mb_seconds, capacity.memory_mb()),
-            node_local: (usage.tasks_with_blocks > 0)
-                .then(|| usage.node_local_tasks as f64 / usage.tasks_with_blocks as f64),
+            longest_completion_s: seconds.last().copied(),
+            makespan_s: replay.end.seconds_since(replay.start),
+            cpu_use: work.cpu_seconds.and_then(|used| share(used, usage.node_vcore_seconds)),
+            memory_use: work.used_mb_seconds.and_then(|used| share(used, usage.node_mb_seconds)),
+            memory_held: share(usage.held_mb_seconds, usage.node_mb_seconds),
+            node_local: at_level(&work, 0),
+            rack_local: at_level(&work, 1),
+            network_gb: traffic(usage.remote_bytes),
+            cross_rack_gb: traffic(usage.cross_rack_bytes),
             fairness: jain_index(&slowdowns.values().filter_map(Mean::value).collect::<Vec<_>>()),
-            memory_kills: usage.memory_kills,
+            ordinary_completion_s: mean_seconds(having(|stages| stages.iter().all(is_ordinary))),
+            accelerated_completion_s: mean_seconds(accelerated()),
+            accelerated_local: at_level(&total_work(accelerated()), 0),
+            elastic_completion_s: mean_seconds(having(|stages| stages.iter().any(StageRequest::is_elastic))),
+            gang_wait_s: finished().filter_map(|(_, job)| job.gang_wait_seconds).collect::<Mean>().value(),
+            node_hours: usage.node_seconds / 3600.0,
+            usage,
         }
     }
+}
+
+fn is_accelerated(stage: &StageRequest) -> bool {
+    stage.size().fpgas() > 0
+}
+
+fn is_ordinary(stage: &StageRequest) -> bool {
+    !is_accelerated(stage) && !stage.is_gang && !stage.is_elastic()
+}
+
+fn mean_seconds<'a>(jobs: impl Iterator<Item = &'a JobRecord>) -> Option<f64> {
+    jobs.map(|job| job.seconds).collect::<Mean>().value()
+}
+
+fn total_work<'a>(jobs: impl Iterator<Item = &'a JobRecord>) -> Work {
+    let mut total = Work::default();
+    jobs.for_each(|job| total.add(job.work));
+    total
+}
+
+fn at_level(work: &Work, level: usize) -> Option<f64> {
+    let with_blocks: u64 = work.by_locality.iter().sum();
+    (with_blocks > 0).then(|| work.by_locality[level] as f64 / with_blocks as f64)
 }
 
 fn jain_index(values: &[f64]) -> Option<f64> {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use yarnwise_domain::{Framework, Job, Status, Submission, without_hive_stage};
+use yarnwise_domain::{Explanation, Framework, Job, Status, Submission, without_hive_stage};
 use yarnwise_features::Described;
-use yarnwise_scheduler::{Advice, Explanation, Sizing, heap_mb};
+use yarnwise_scheduler::{Advice, Sizing, heap_mb};
 
 use crate::{MB_SECONDS_PER_GB_HOUR, StageSize};
 

@@ -23,7 +23,7 @@ racks = 2
 const HOSTS: usize = 12;
 const REPLICAS: usize = 3;
 /// At the sizes that their owners ask for, jobs at this rate hold about nine tenths of [`CLUSTER`]'s memory.
-const MEAN_GAP_SECONDS: f64 = 6.7;
+const MEAN_GAP_SECONDS: f64 = 8.7;
 const FIRST_SUBMISSION: Timestamp = Timestamp(1_704_067_200_000);
 const USERS: [&str; 4] = ["analytics", "etl", "reporting", "research"];
 const MIB: f64 = (1 << 20) as f64;

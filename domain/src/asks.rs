@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use crate::{Ask, Locality, Location, NodeId, NodeInfo, RackId, Resources, Role};
 
 /// What is still wanted of one ask.
@@ -8,39 +6,62 @@ pub struct Demand {
     pub priority: u32,
     pub role: Role,
     pub size: Resources,
+    pub widest: Locality,
     pending: u32,
-    nodes: BTreeMap<NodeId, u32>,
-    racks: BTreeMap<RackId, u32>,
+    /// Grants since the application last spoke. Until it does, the other counts are too high.
+    unseen: u32,
+    nodes: Counts<NodeId>,
+    racks: Counts<RackId>,
 }
 
 impl Demand {
     pub(crate) fn new(ask: &Ask) -> Self {
-        let (nodes, racks) = Default::default();
-        Self { priority: ask.priority, role: ask.role, size: ask.size, pending: 0, nodes, racks }
+        let Ask { priority, role, size, widest, .. } = *ask;
+        let (nodes, racks) = (Counts(Vec::new()), Counts(Vec::new()));
+        Self { priority, role, size, widest, pending: 0, unseen: 0, nodes, racks }
     }
 
     pub fn pending(&self) -> u32 {
         self.pending
     }
 
+    pub fn unseen(&self) -> u32 {
+        self.unseen
+    }
+
     pub fn has_preference(&self) -> bool {
         self.locations() > 0
     }
 
-    /// The number of nodes and racks that it names.
+    pub fn named_nodes(&self) -> usize {
+        self.nodes.0.len()
+    }
+
+    /// The number of nodes and racks that it last named.
     pub fn locations(&self) -> usize {
-        self.nodes.len() + self.racks.len()
+        self.nodes.0.len() + self.racks.0.len()
     }
 
-    /// The nodes that it names, from `first` on and round again.
+    /// The nodes on which it wants containers, from `first` on and round again.
     pub fn nodes_from(&self, first: NodeId) -> impl Iterator<Item = NodeId> {
-        self.nodes.range(first..).chain(self.nodes.range(..first)).map(|(&node, _)| node)
+        let (before, after) = self.nodes.0.split_at(self.nodes.0.partition_point(|entry| entry.0 < first));
+        after.iter().chain(before).filter(|entry| entry.1 > 0).map(|entry| entry.0)
     }
 
+    /// The tasks whose data is on this node. It has none once its rack has had all of its own.
+    #[inline]
+    pub fn wanted_on(&self, node: &NodeInfo) -> u32 {
+        match self.nodes.get(node.id) {
+            None | Some(0) => 0,
+            Some(count) => self.racks.get(node.rack).map_or(count, |of_rack| of_rack.min(count)),
+        }
+    }
+
+    #[inline]
     pub fn locality_on(&self, node: &NodeInfo) -> Locality {
-        if self.nodes.contains_key(&node.id) {
+        if self.wanted_on(node) > 0 {
             Locality::Node
-        } else if self.racks.contains_key(&node.rack) {
+        } else if self.racks.get(node.rack) > Some(0) {
             Locality::Rack
         } else {
             Locality::OffSwitch
@@ -48,39 +69,79 @@ impl Demand {
     }
 
     pub(crate) fn update(&mut self, ask: &Ask) {
-        (self.role, self.size) = (ask.role, ask.size);
-        for &(location, count) in &ask.counts {
-            match location {
-                Location::Node(node) => change(&mut self.nodes, node, |_| count),
-                Location::Rack(rack) => change(&mut self.racks, rack, |_| count),
-                Location::Anywhere => self.pending = count,
-            }
-        }
+        (self.role, self.size, self.widest, self.unseen) = (ask.role, ask.size, ask.widest, 0);
+        let counts = || ask.counts.iter().copied();
+        self.nodes.replace(counts().filter_map(|(at, count)| match at {
+            Location::Node(node) => Some((node, count)),
+            _ => None,
+        }));
+        self.racks.replace(counts().filter_map(|(at, count)| match at {
+            Location::Rack(rack) => Some((rack, count)),
+            _ => None,
+        }));
+        self.pending =
+            counts().rfind(|count| count.0 == Location::Anywhere).map_or(self.pending, |all| all.1);
     }
 
     /// YARN's rule: a grant counts against its own level and every wider one.
     pub(crate) fn take(&mut self, node: &NodeInfo, locality: Locality) {
+        self.unseen = self.unseen.saturating_add(1);
         self.adjust(node, locality, |count| count.saturating_sub(1));
     }
 
     pub(crate) fn give_back(&mut self, node: &NodeInfo, locality: Locality) {
+        self.unseen = self.unseen.saturating_sub(1);
         self.adjust(node, locality, |count| count.saturating_add(1));
     }
 
-    fn adjust(&mut self, node: &NodeInfo, locality: Locality, step: fn(u32) -> u32) {
+    pub(crate) fn cancel(&mut self) {
+        self.pending = 0;
+    }
+
+    fn adjust(&mut self, node: &NodeInfo, locality: Locality, step: impl Fn(u32) -> u32) {
         if locality == Locality::Node {
-            change(&mut self.nodes, node.id, step);
+            self.nodes.change(node.id, &step);
         }
         if locality <= Locality::Rack {
-            change(&mut self.racks, node.rack, step);
+            self.racks.change(node.rack, &step);
         }
         self.pending = step(self.pending);
     }
 }
 
-fn change<K: Ord>(counts: &mut BTreeMap<K, u32>, key: K, step: impl Fn(u32) -> u32) {
-    match step(counts.get(&key).copied().unwrap_or(0)) {
-        0 => counts.remove(&key),
-        count => counts.insert(key, count),
-    };
+/// Sorted. A count that grants have used up stays until the application next speaks.
+#[derive(Debug, Clone, PartialEq)]
+struct Counts<K>(Vec<(K, u32)>);
+
+impl<K: Copy + Ord> Counts<K> {
+    fn find(&self, key: K) -> Option<usize> {
+        self.0.binary_search_by_key(&key, |entry| entry.0).ok()
+    }
+
+    fn get(&self, key: K) -> Option<u32> {
+        self.find(key).map(|at| self.0[at].1)
+    }
+
+    fn change(&mut self, key: K, step: impl Fn(u32) -> u32) {
+        if let Some(at) = self.find(key) {
+            self.0[at].1 = step(self.0[at].1);
+        }
+    }
+
+    fn replace(&mut self, counts: impl Iterator<Item = (K, u32)>) {
+        let mut new = Vec::new();
+        for (key, count) in counts {
+            match self.find(key) {
+                Some(at) => self.0[at].1 = count,
+                None => new.push((key, count)),
+            }
+        }
+        if !new.is_empty() {
+            // Of two counts for one place, the later stands.
+            self.0.extend(new.into_iter().rev());
+            self.0.sort_by_key(|entry| entry.0);
+            self.0.dedup_by_key(|entry| entry.0);
+        }
+        self.0.retain(|entry| entry.1 > 0);
+    }
 }

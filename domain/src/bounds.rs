@@ -5,6 +5,10 @@ use crate::Timestamp;
 
 /// 64 TiB: above any machine, and far enough below `u32::MAX` to be doubled.
 pub const MAX_MEMORY_MB: u32 = 1 << 26;
+/// On one node.
+pub const MAX_FPGAS: u32 = 64;
+/// In a gang or an elastic stage.
+pub(crate) const MAX_MEMBERS: f64 = 1e5;
 pub(crate) const MAX_VCORES: f64 = 1e6;
 pub(crate) const MAX_TASKS: f64 = 1e7;
 pub(crate) const MAX_STAGES: f64 = 1e4;
@@ -57,4 +61,10 @@ pub(crate) fn text(field: &'static str, value: &str) -> Result<(), Invalid> {
         return Err(Invalid::new(field, format!("is longer than {MAX_TEXT_BYTES} bytes")));
     }
     Ok(())
+}
+
+pub(crate) fn repeated<'a>(names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let mut names: Vec<&str> = names.collect();
+    names.sort_unstable();
+    names.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0])
 }

@@ -6,6 +6,8 @@
 
 mod asks;
 mod bounds;
+mod config;
+mod devices;
 mod digest;
 mod history;
 mod ids;
@@ -13,23 +15,30 @@ mod ledger;
 mod mean;
 mod naming;
 mod outcome;
+mod packing;
 mod policy;
+mod refusal;
 mod resources;
 mod submission;
 mod time;
 
 pub use asks::Demand;
-pub use bounds::{Invalid, MAX_MEMORY_MB};
+pub use bounds::{Invalid, MAX_FPGAS, MAX_MEMORY_MB};
+pub use config::{Config, Network, QueueRule, Spare, queue_name};
+pub use devices::{Bitstream, Devices};
 pub use digest::digest;
 pub use history::{Attempt, AttemptEnd, Job, Moment, chronology};
 pub use ids::{AppId, ContainerId, GroupId, NodeId, RackId};
-pub use ledger::{App, Container, Ledger, Node};
+pub use ledger::{Account, App, Container, Ledger, Node};
 pub use mean::Mean;
 pub use naming::{is_generic_name, is_session_name, template, without_hive_stage};
 pub use outcome::{Outcome, StageOutcome, Status};
+pub use packing::pack;
 pub use policy::{
-    Ask, Decision, Event, Exit, Group, Locality, Location, NodeInfo, Placement, Policy, PolicyError, Role,
+    Ask, BlockRequest, Decision, Event, Exit, Group, Load, Locality, Location, NodeInfo, Placement, Policy,
+    PolicyError, Replicas, Role, Worker,
 };
+pub use refusal::{Explanation, Refusal};
 pub use resources::{Limits, Resources};
-pub use submission::{Framework, JobKey, StageRequest, Submission};
+pub use submission::{Framework, JobKey, StageRequest, Submission, job_serial};
 pub use time::Timestamp;

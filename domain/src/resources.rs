@@ -2,7 +2,7 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign, Sub, SubAssign};
 
-const KINDS: usize = 2;
+const KINDS: usize = 3;
 
 /// An amount of each resource that YARN counts. Arithmetic treats all kinds alike.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -12,7 +12,11 @@ impl Resources {
     pub const NONE: Self = Self([0; KINDS]);
 
     pub const fn new(memory_mb: u64, vcores: u64) -> Self {
-        Self([memory_mb, vcores])
+        Self([memory_mb, vcores, 0])
+    }
+
+    pub const fn with_fpgas(self, fpgas: u64) -> Self {
+        Self([self.0[0], self.0[1], fpgas])
     }
 
     pub const fn memory_mb(self) -> u64 {
@@ -23,24 +27,48 @@ impl Resources {
         self.0[1]
     }
 
+    pub const fn fpgas(self) -> u64 {
+        self.0[2]
+    }
+
+    #[inline]
     pub fn fits_in(self, room: Self) -> bool {
         self.0.iter().zip(room.0).all(|(&need, room)| need <= room)
     }
 
-    /// The largest fraction of `whole` that this takes of any resource.
+    /// The larger fraction of `whole` that this takes, of memory or of vcores. FPGAs are left out,
+    /// or holding one of a cluster's two would count as holding half of the cluster.
+    #[inline]
     pub fn dominant_share(self, whole: Self) -> f64 {
-        let shares = self.0.iter().zip(whole.0).filter(|(_, whole)| *whole > 0);
-        shares.map(|(&part, whole)| part as f64 / whole as f64).fold(0.0, f64::max)
+        let share = |part: u64, whole: u64| if whole == 0 { 0.0 } else { part as f64 / whole as f64 };
+        share(self.memory_mb(), whole.memory_mb()).max(share(self.vcores(), whole.vcores()))
     }
 
+    /// How many of these fit in `room`.
+    #[inline]
+    pub fn count_in(self, room: Self) -> u64 {
+        room.0.iter().zip(self.0).filter_map(|(room, need)| room.checked_div(need)).min().unwrap_or(0)
+    }
+
+    pub fn times(self, count: u64) -> Self {
+        Self(self.0.map(|amount| amount.saturating_mul(count)))
+    }
+
+    pub fn split(self, parts: u64) -> Self {
+        Self(self.0.map(|amount| amount / parts.max(1)))
+    }
+
+    #[inline]
     pub fn each_min(self, other: Self) -> Self {
         self.zip(other, u64::min)
     }
 
+    #[inline]
     pub fn each_max(self, other: Self) -> Self {
         self.zip(other, u64::max)
     }
 
+    #[inline]
     fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         Self(std::array::from_fn(|kind| combine(self.0[kind], other.0[kind])))
     }
@@ -49,6 +77,7 @@ impl Resources {
 impl Add for Resources {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         self.zip(other, u64::saturating_add)
     }
@@ -57,18 +86,21 @@ impl Add for Resources {
 impl Sub for Resources {
     type Output = Self;
 
+    #[inline]
     fn sub(self, other: Self) -> Self {
         self.zip(other, u64::saturating_sub)
     }
 }
 
 impl AddAssign for Resources {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }
 }
 
 impl SubAssign for Resources {
+    #[inline]
     fn sub_assign(&mut self, other: Self) {
         *self = *self - other;
     }
@@ -82,11 +114,21 @@ impl Sum for Resources {
 
 impl fmt::Display for Resources {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} MiB and {} vcores", self.memory_mb(), self.vcores())
+        let ([memory_mb, vcores, fpgas], plural) = (self.0, |count| if count == 1 { "" } else { "s" });
+        match fpgas {
+            0 => write!(f, "{memory_mb} MiB and {vcores} vcore{}", plural(vcores)),
+            _ => write!(
+                f,
+                "{memory_mb} MiB, {vcores} vcore{} and {fpgas} FPGA{}",
+                plural(vcores),
+                plural(fpgas)
+            ),
+        }
     }
 }
 
 /// The smallest and largest container that a cluster grants. The smallest is also the rounding step.
+/// Only the nodes limit FPGAs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
     pub minimum: Resources,
@@ -99,7 +141,11 @@ impl Limits {
         let rounded = ask
             .each_max(self.minimum)
             .zip(self.minimum, |amount, step| amount.checked_next_multiple_of(step).unwrap_or(amount));
-        rounded.each_min(self.maximum)
+        rounded.each_min(self.maximum).with_fpgas(ask.fpgas())
+    }
+
+    pub fn allows(&self, size: Resources) -> bool {
+        size.with_fpgas(0).fits_in(self.maximum)
     }
 }
 

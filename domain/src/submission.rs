@@ -1,7 +1,9 @@
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::bounds::{self, Invalid};
-use crate::{Timestamp, digest};
+use crate::{Bitstream, Resources, Role, Timestamp, digest};
 
 /// What a client knows when it submits a job. Empty text and `None` mean unknown.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -15,6 +17,8 @@ pub struct Submission {
     pub framework: Framework,
     /// It is a session or a stream, whose length nobody can know.
     pub is_open_ended: bool,
+    /// As in YARN, the higher goes first, and the default is 0.
+    pub priority: Option<u32>,
     pub submit_time: Timestamp,
     /// In the order in which they run.
     pub stages: Vec<StageRequest>,
@@ -33,6 +37,15 @@ pub struct StageRequest {
     pub heap_mb: Option<u32>,
     /// MapReduce's `io.sort.mb`, which the heap must hold.
     pub sort_buffer_mb: Option<u32>,
+    /// For each task. Naming a bitstream implies one.
+    pub fpgas: Option<u32>,
+    pub bitstream: String,
+    /// Its containers start all at once or not at all.
+    pub is_gang: bool,
+    /// With either, the stage is elastic: its tasks run in long-lived containers, whose number
+    /// follows its load.
+    pub min_containers: Option<u32>,
+    pub max_containers: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +71,11 @@ impl Framework {
     }
 }
 
+/// The part that a job's id shares with its application's.
+pub fn job_serial(id: &str) -> &str {
+    id.strip_prefix("job_").or_else(|| id.strip_prefix("application_")).unwrap_or(id)
+}
+
 /// Equal for two records of the same job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobKey(pub u64);
@@ -70,7 +88,7 @@ impl Submission {
             let parts = serial.split_once('_');
             parts.is_some_and(|(start, count)| start.parse::<u64>().is_ok() && count.parse::<u64>().is_ok())
         };
-        match self.serial() {
+        match job_serial(&self.job_id) {
             serial if self.framework != Framework::Other && is_yarn_serial(serial) => {
                 JobKey(digest([serial]))
             }
@@ -80,12 +98,32 @@ impl Submission {
 
     /// The key of this job in a source that does not name its framework.
     pub fn timed_key(&self) -> JobKey {
-        JobKey(digest([self.serial().as_bytes(), &self.submit_time.0.to_le_bytes()]))
+        JobKey(digest([job_serial(&self.job_id).as_bytes(), &self.submit_time.0.to_le_bytes()]))
     }
 
-    fn serial(&self) -> &str {
-        let id = self.job_id.as_str();
-        id.strip_prefix("job_").or_else(|| id.strip_prefix("application_")).unwrap_or(id)
+    pub fn bitstream(&self, role: Role) -> Option<Bitstream> {
+        let Role::Stage(stage) = role else { return None };
+        Bitstream::named(&self.stages[stage as usize].bitstream)
+    }
+
+    #[inline]
+    pub fn is_gang(&self, role: Role) -> bool {
+        matches!(role, Role::Stage(stage) if self.stages.get(stage as usize).is_some_and(|stage| stage.is_gang))
+    }
+
+    /// The stages that run together with this one: neighbouring gang stages are one gang, and
+    /// neighbouring elastic stages are the sub-tasks of one application.
+    pub fn phase(&self, stage: usize) -> Range<usize> {
+        let kind = |stage: &StageRequest| (stage.is_gang, stage.is_elastic());
+        let own = kind(&self.stages[stage]);
+        let is_alike = |other: &&StageRequest| own != (false, false) && kind(other) == own;
+        let before = self.stages[..stage].iter().rev().take_while(is_alike).count();
+        stage - before..stage + 1 + self.stages[stage + 1..].iter().take_while(is_alike).count()
+    }
+
+    pub fn phases(&self) -> impl Iterator<Item = Range<usize>> {
+        let from = |stage| (stage < self.stages.len()).then(|| self.phase(stage));
+        std::iter::successors(from(0), move |phase| from(phase.end))
     }
 
     pub fn validate(&self) -> Result<(), Invalid> {
@@ -96,12 +134,10 @@ impl Submission {
         bounds::text("query", &self.query)?;
         bounds::time("submit_time", Some(self.submit_time))?;
         bounds::number("the number of stages", Some(self.stages.len() as f64), bounds::MAX_STAGES)?;
-        let mut names: Vec<&str> = self.stages.iter().map(|stage| stage.name.as_str()).collect();
-        names.sort_unstable();
-        if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
-            return Err(Invalid::new("stage", format!("{:?} appears twice in one job", pair[0])));
+        if let Some(name) = bounds::repeated(self.stages.iter().map(|stage| stage.name.as_str())) {
+            return Err(Invalid::new("stage", format!("{name:?} appears twice in one job")));
         }
-        if names.is_empty() {
+        if self.stages.is_empty() {
             return Err(Invalid::new("stage", "is missing: a job has at least one"));
         }
         self.stages.iter().try_for_each(StageRequest::validate)
@@ -117,6 +153,34 @@ impl StageRequest {
         Self { name: name.to_owned(), tasks, ..Self::default() }
     }
 
+    /// The container that its owner asks for.
+    #[inline]
+    pub fn size(&self) -> Resources {
+        let fpgas = self.fpgas.unwrap_or((!self.bitstream.is_empty()).into());
+        Resources::new(
+            self.memory_mb.unwrap_or(Self::DEFAULT_MEMORY_MB).into(),
+            self.vcores.unwrap_or(1).into(),
+        )
+        .with_fpgas(fpgas.into())
+    }
+
+    pub fn is_elastic(&self) -> bool {
+        self.min_containers.is_some() || self.max_containers.is_some()
+    }
+
+    /// How many it needs at once. An elastic stage's gang is its minimum.
+    pub fn least_containers(&self) -> u32 {
+        match (self.is_elastic(), self.is_gang) {
+            (true, _) => self.min_containers.unwrap_or(1).max(1),
+            (false, true) => self.tasks,
+            (false, false) => 1,
+        }
+    }
+
+    pub fn most_containers(&self) -> u32 {
+        self.max_containers.unwrap_or(bounds::MAX_MEMBERS as u32)
+    }
+
     pub fn validate(&self) -> Result<(), Invalid> {
         bounds::text("stage", &self.name)?;
         bounds::number("tasks", Some(self.tasks), bounds::MAX_TASKS)?;
@@ -125,7 +189,16 @@ impl StageRequest {
         bounds::number("requested_vcores", self.vcores, bounds::MAX_VCORES)?;
         bounds::number("requested_seconds", self.seconds, bounds::MAX_SECONDS)?;
         bounds::memory("heap_mb", self.heap_mb)?;
-        bounds::memory("sort_buffer_mb", self.sort_buffer_mb)
+        bounds::memory("sort_buffer_mb", self.sort_buffer_mb)?;
+        bounds::number("fpgas", self.fpgas, bounds::MAX_FPGAS.into())?;
+        bounds::text("bitstream", &self.bitstream)?;
+        bounds::number("min_containers", self.min_containers, bounds::MAX_MEMBERS)?;
+        bounds::number("max_containers", self.max_containers, bounds::MAX_MEMBERS)?;
+        bounds::number("a gang's tasks", Some(self.least_containers()), bounds::MAX_MEMBERS)?;
+        if self.max_containers.is_some_and(|most| most < self.least_containers()) {
+            return Err(Invalid::new("max_containers", "must be at least 1, and at least min_containers"));
+        }
+        Ok(())
     }
 }
 

@@ -12,18 +12,22 @@ impl Timestamp {
     /// The years 1970 to 2999.
     pub const PLAUSIBLE: RangeInclusive<Self> = Self(0)..=Self(32_503_679_999_999);
 
+    #[inline]
     pub fn seconds_since(self, earlier: Self) -> f64 {
         (self - earlier) as f64 / 1000.0
     }
 
+    #[inline]
     pub fn plus_seconds(self, seconds: f64) -> Self {
-        self + (seconds * 1000.0).round() as i64
+        // As `round`, which is a library call on the baseline x86-64.
+        self + (seconds * 1000.0 + 0.5_f64.copysign(seconds)) as i64
     }
 }
 
 impl Add<i64> for Timestamp {
     type Output = Self;
 
+    #[inline]
     fn add(self, millis: i64) -> Self {
         Self(self.0.saturating_add(millis))
     }
@@ -32,6 +36,7 @@ impl Add<i64> for Timestamp {
 impl Sub for Timestamp {
     type Output = i64;
 
+    #[inline]
     fn sub(self, earlier: Self) -> i64 {
         self.0.saturating_sub(earlier.0)
     }

@@ -2,16 +2,19 @@
 //!
 //! Build a [`Workload`] for a [`Cluster`], and [`replay`] it. Only the stub knows how long tasks
 //! take and what they need; the policy hears what a real ResourceManager could tell it. [`Stock`]
-//! has YARN's own schedulers.
+//! has YARN's own schedulers, and [`Scenario`] the built-in workloads.
 
 mod cluster;
+mod plan;
 mod replay;
+mod scenarios;
 mod simulation;
 mod stock;
 mod workload;
 
 pub use cluster::{Cluster, ClusterError};
-pub use replay::{AttemptOutcome, AttemptRecord, Fate, JobRecord, Replay, Usage};
+pub use replay::{AttemptOutcome, AttemptRecord, Fate, JobRecord, Replay, Usage, Work};
+pub use scenarios::{Detail, Scenario, steady_load};
 pub use simulation::{ReplayOptions, replay};
 pub use stock::{Stock, StockKind};
 pub use workload::{Gaps, Workload};

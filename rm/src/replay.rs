@@ -2,8 +2,6 @@
 
 use yarnwise_domain::{Locality, NodeId, Resources, Timestamp};
 
-use crate::workload::TaskSpec;
-
 #[derive(Debug, Default, PartialEq)]
 pub struct Replay {
     /// The first submission.
@@ -16,62 +14,71 @@ pub struct Replay {
     pub attempts: Vec<AttemptRecord>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct JobRecord {
     pub fate: Fate,
     /// From submission to the end, over all resubmissions.
     pub seconds: f64,
     /// On a cluster with room for everything, and no delays.
     pub ideal_seconds: f64,
+    /// From asking to starting, for its first gang.
+    pub gang_wait_seconds: Option<f64>,
+    /// Over its finished tasks.
+    pub work: Work,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Fate {
     Finished,
-    /// It asked for a container that no node can grant.
-    Refused,
+    /// It could never run, for this reason.
+    Refused(String),
     /// It was killed for memory in the largest container there is.
     OutOfMemory,
     /// It was stopped to end a deadlock.
     Stalled,
 }
 
-/// Use counts finished tasks only, and is `None` where the logs never measured it.
+/// Use is `None` where the logs never measured it.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Usage {
+pub struct Work {
     pub cpu_seconds: Option<f64>,
     /// Each task's peak, for as long as it ran.
     pub used_mb_seconds: Option<f64>,
-    /// By every container, application masters and killed attempts included.
-    pub held_mb_seconds: f64,
     pub tasks: u64,
-    pub tasks_with_blocks: u64,
-    pub node_local_tasks: u64,
-    pub memory_kills: u64,
+    /// Of the tasks that read a block: node-local, rack-local and off-switch.
+    pub by_locality: [u64; 3],
 }
 
-impl Usage {
-    pub(crate) fn add_task(&mut self, task: &TaskSpec, seconds: f64, locality: Option<Locality>) {
-        self.add(Self {
-            cpu_seconds: task.cpu_seconds,
-            used_mb_seconds: task.peak_memory_mb.map(|peak| peak * seconds),
-            tasks: 1,
-            tasks_with_blocks: locality.is_some().into(),
-            node_local_tasks: (locality == Some(Locality::Node)).into(),
-            ..Self::default()
-        });
-    }
-
-    pub(crate) fn add(&mut self, other: Self) {
-        let sum = |a: Option<f64>, b: Option<f64>| a.into_iter().chain(b).reduce(|a, b| a + b);
+impl Work {
+    pub fn add(&mut self, other: Self) {
+        let sum = |a: Option<f64>, b: Option<f64>| a.map_or(b, |a| Some(a + b.unwrap_or(0.0)));
         self.cpu_seconds = sum(self.cpu_seconds, other.cpu_seconds);
         self.used_mb_seconds = sum(self.used_mb_seconds, other.used_mb_seconds);
-        self.held_mb_seconds += other.held_mb_seconds;
         self.tasks += other.tasks;
-        self.tasks_with_blocks += other.tasks_with_blocks;
-        self.node_local_tasks += other.node_local_tasks;
-        self.memory_kills += other.memory_kills;
+        self.by_locality = std::array::from_fn(|level| self.by_locality[level] + other.by_locality[level]);
     }
+}
+
+/// Over all containers and attempts, whatever became of them.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Usage {
+    pub held_mb_seconds: f64,
+    /// What nodes had while they were booting, running or draining.
+    pub node_seconds: f64,
+    pub node_mb_seconds: f64,
+    pub node_vcore_seconds: f64,
+    pub memory_kills: u64,
+    pub preemptions: u64,
+    pub node_failures: u64,
+    /// Of blocks read from another node, and the part of that from another rack.
+    pub remote_bytes: f64,
+    pub cross_rack_bytes: f64,
+    /// Containers granted for a node's or a rack's data, that ran a task with its data further away.
+    pub mismatched_containers: u64,
+    pub reprogrammings: u64,
+    /// Held by the members of gangs that were not yet whole.
+    pub partial_gang_seconds: f64,
+    pub resizes: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -92,7 +99,8 @@ pub struct AttemptRecord {
 pub enum AttemptOutcome {
     Finished,
     OutOfMemory,
-    /// Its job failed, so the work had to be done again.
+    Preempted,
+    /// Its node, its gang or its job failed, so the work had to be done again.
     Lost,
 }
 
@@ -101,6 +109,7 @@ impl AttemptOutcome {
         match self {
             Self::Finished => "finished",
             Self::OutOfMemory => "out_of_memory",
+            Self::Preempted => "preempted",
             Self::Lost => "lost",
         }
     }

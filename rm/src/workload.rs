@@ -1,15 +1,15 @@
-//! History as work to do: the truth about each task, which no policy sees.
+//! History as work to do.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use smallvec::SmallVec;
 use yarnwise_domain::{
-    Attempt, AttemptEnd, Job, NodeId, Resources, StageOutcome, StageRequest, Status, Submission, Timestamp,
-    digest,
+    Attempt, AttemptEnd, Job, NodeId, Replicas, Resources, StageOutcome, StageRequest, Status, Submission,
+    Timestamp, digest,
 };
 
 use crate::Cluster;
+use crate::plan::{JobPlan, Rhythm, StagePlan, TaskSpec};
 
 #[derive(Debug, Default)]
 pub struct Workload {
@@ -28,56 +28,15 @@ pub struct Gaps {
     pub requests_assumed: usize,
 }
 
-#[derive(Debug)]
-pub(crate) struct JobPlan {
-    pub submission: Arc<Submission>,
-    pub label: String,
-    pub master: Option<Resources>,
-    pub stages: Vec<StagePlan>,
-}
-
-#[derive(Debug)]
-pub(crate) struct StagePlan {
-    pub request: Resources,
-    pub shuffle_bytes: Option<u64>,
-    pub tasks: u32,
-    /// One for each task, or one for all.
-    specs: Vec<TaskSpec>,
-}
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct TaskSpec {
-    /// On a node of speed 1, with its data local.
-    pub seconds: f64,
-    pub cpu_seconds: Option<f64>,
-    pub peak_memory_mb: Option<f64>,
-    pub input_bytes: u64,
-    pub replicas: SmallVec<[NodeId; 3]>,
-}
-
-impl StagePlan {
-    pub fn task(&self, task: u32) -> &TaskSpec {
-        self.specs.get(task as usize).unwrap_or(&self.specs[0])
-    }
-
-    pub fn reads_blocks(&self) -> bool {
-        self.specs.iter().any(|task| !task.replicas.is_empty())
-    }
-}
-
-impl JobPlan {
-    /// With every task running at once and no waiting.
-    pub fn ideal_seconds(&self) -> f64 {
-        self.stages.iter().map(|stage| stage.specs.iter().map(|task| task.seconds).fold(0.0, f64::max)).sum()
-    }
-}
-
 impl Workload {
     pub fn new(jobs: &[Job], cluster: &Cluster, seed: u64) -> Self {
         let hosts = jobs.iter().flat_map(|job| &job.attempts).flat_map(|attempt| &attempt.block_hosts);
         let hosts: BTreeSet<&str> = hosts.map(|host| &**host).collect();
-        let blocks =
-            Blocks { hosts: hosts.into_iter().zip(0..).collect(), nodes: cluster.nodes.len() as u64, seed };
+        let blocks = Blocks {
+            hosts: hosts.into_iter().zip(0..).collect(),
+            nodes: cluster.data_nodes().len() as u64,
+            seed,
+        };
         let mut gaps = Gaps::default();
         let mut plans: Vec<JobPlan> = jobs.iter().filter_map(|job| plan(job, &blocks, &mut gaps)).collect();
         plans.sort_by_key(|plan| plan.submission.submit_time);
@@ -95,6 +54,24 @@ impl Workload {
     pub fn submission(&self, job: u32) -> &Submission {
         &self.jobs[job as usize].submission
     }
+
+    /// The most containers that its streams together need, to do a batch within its period.
+    pub fn peak_stream_load(&self) -> f64 {
+        let mut loads = Vec::new();
+        for (job, stage) in self.jobs.iter().flat_map(|job| job.stages.iter().map(move |stage| (job, stage)))
+        {
+            loads.resize(loads.len().max(stage.batches.len()), 0.0);
+            for (load, &tasks) in loads.iter_mut().zip(&stage.batches) {
+                *load += f64::from(tasks) * stage.task(0).seconds / job.rhythm.period_seconds;
+            }
+        }
+        loads.into_iter().fold(0.0, f64::max)
+    }
+
+    /// What each stage of the job would show on an ordinary node. Only the oracle may look.
+    pub fn truth(&self, job: u32) -> Vec<StageOutcome> {
+        self.jobs[job as usize].stages.iter().map(StagePlan::truth).collect()
+    }
 }
 
 /// Moves the logs' block replicas onto the simulated nodes.
@@ -106,7 +83,7 @@ struct Blocks<'a> {
 
 impl Blocks<'_> {
     /// In a larger cluster each host stands for several nodes, or its blocks would make hot spots.
-    fn replicas(&self, job: &Job, attempt: &Attempt) -> SmallVec<[NodeId; 3]> {
+    fn replicas(&self, job: &Job, attempt: &Attempt) -> Replicas {
         let hosts = self.hosts.len() as u64;
         let draw =
             digest([job.submission.job_id.as_bytes(), &attempt.task.to_le_bytes(), &self.seed.to_le_bytes()]);
@@ -115,7 +92,7 @@ impl Blocks<'_> {
             stand_ins => host + hosts * (draw % stand_ins),
         };
         let known = attempt.block_hosts.iter().filter_map(|host| self.hosts.get(&**host));
-        let mut replicas: SmallVec<_> = known.map(|host| NodeId(node(host) as u32)).collect();
+        let mut replicas: Replicas = known.map(|host| NodeId(node(host) as u32)).collect();
         replicas.sort_unstable();
         replicas.dedup();
         replicas
@@ -151,24 +128,22 @@ fn plan(job: &Job, blocks: &Blocks, gaps: &mut Gaps) -> Option<JobPlan> {
         let enough = (outcome.peak_memory_mb.unwrap_or(0.0).ceil() as u32).next_power_of_two();
         let memory_mb = request.memory_mb.unwrap_or(enough.max(StageRequest::DEFAULT_MEMORY_MB));
         gaps.requests_assumed += usize::from(request.memory_mb.is_none());
-        let size = Resources::new(memory_mb.into(), request.vcores.unwrap_or(1).into());
-        submission.stages.push(StageRequest { memory_mb: Some(memory_mb), ..request.clone() });
-        stages.push(StagePlan { request: size, shuffle_bytes: outcome.shuffle_bytes, tasks, specs });
+        submission.stages.push(StageRequest { tasks, memory_mb: Some(memory_mb), ..request.clone() });
+        let fixed_containers = request.max_containers.unwrap_or(0).min(tasks).max(request.least_containers());
+        let shuffle_bytes = outcome.shuffle_bytes;
+        stages.push(StagePlan { shuffle_bytes, tasks, specs, fixed_containers, ..StagePlan::default() });
     }
     (!stages.is_empty()).then(|| JobPlan {
         submission: Arc::new(submission),
         label: job.outcome.label.clone(),
         master: job.master_memory_mb.map(|memory_mb| Resources::new(memory_mb.into(), 1)),
         stages,
+        rhythm: Rhythm::default(),
     })
 }
 
 /// A reduce that started early spent that time waiting for maps, which is not work of its own.
-fn logged_task(
-    attempt: &Attempt,
-    earlier_end: Option<Timestamp>,
-    replicas: SmallVec<[NodeId; 3]>,
-) -> TaskSpec {
+fn logged_task(attempt: &Attempt, earlier_end: Option<Timestamp>, replicas: Replicas) -> TaskSpec {
     let logged = attempt.seconds().unwrap_or(0.0);
     let after_earlier =
         attempt.finish_time.zip(earlier_end).map(|(finish, earlier)| finish.seconds_since(earlier));

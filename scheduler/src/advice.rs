@@ -1,9 +1,9 @@
 use std::borrow::Cow;
 
-use yarnwise_domain::Framework;
+use yarnwise_domain::{Explanation, Framework};
 use yarnwise_model::Forecast;
 
-use crate::{Explanation, Reason};
+use crate::Reason;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Advice<R = Reason> {
@@ -43,6 +43,10 @@ impl Range {
 
     pub fn median(self) -> f64 {
         self.0[1]
+    }
+
+    pub(crate) fn ninth_decile(self) -> f64 {
+        self.0[2]
     }
 
     pub(crate) fn of(forecast: &Forecast) -> Self {

@@ -7,11 +7,13 @@
 //! wraps one to make it durable.
 
 mod advice;
+mod advisor;
 mod learner;
 mod placer;
 mod reason;
 
 pub use advice::{Advice, Range, StageAdvice, Step};
+pub use advisor::Advisor;
 pub use learner::{Learned, Learner, Lesson, Quota, QuotaKind, Risk, Sizing, heap_mb};
-pub use placer::{Advisor, Scheduler};
-pub use reason::{Explanation, Reason};
+pub use placer::{Scheduler, Standing, System, Systems};
+pub use reason::Reason;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use yarnwise_domain::Explanation;
 use yarnwise_model::{Caution, Estimator, Source, TypeBasis};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -151,13 +152,6 @@ impl fmt::Display for Runs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} run{}", self.0, if self.0 == 1 { "" } else { "s" })
     }
-}
-
-/// A [`Reason`] as it is printed or sent.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Explanation {
-    pub code: String,
-    pub text: String,
 }
 
 impl From<Reason> for Explanation {

@@ -9,8 +9,11 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Status, Streaming};
-use yarnwise_domain::{Decision, Event, Job, Policy, PolicyError, Submission, Timestamp};
-use yarnwise_scheduler::{Advice, Explanation, Quota};
+use yarnwise_domain::{
+    BlockRequest, Decision, Event, Explanation, Job, NodeId, Policy, PolicyError, Replicas, Submission,
+    Timestamp,
+};
+use yarnwise_scheduler::{Advice, Quota, Standing};
 
 use crate::MAX_MESSAGE_BYTES;
 use crate::wire::pb::{self, yarnwise_client::YarnwiseClient};
@@ -105,6 +108,19 @@ impl Client {
         Ok(quotas)
     }
 
+    /// For one job, or for those that have waited longest. `cluster` may be empty.
+    pub fn explain(&self, cluster: &str, job_id: Option<&str>) -> Result<Vec<Standing>, ClientError> {
+        let request =
+            pb::ExplainRequest { cluster: cluster.to_owned(), job_id: job_id.unwrap_or_default().to_owned() };
+        Ok(self
+            .wait(self.grpc.clone().explain(request))?
+            .into_inner()
+            .jobs
+            .into_iter()
+            .map(Into::into)
+            .collect())
+    }
+
     /// Opens the stream of a ResourceManager.
     pub fn into_policy(self, cluster: &str) -> Result<RemotePolicy, ClientError> {
         let (requests, outgoing) = mpsc::unbounded_channel();
@@ -147,7 +163,7 @@ impl RemotePolicy {
         let request = pb::ScheduleRequest {
             sequence: self.sequence,
             time_ms: now.0,
-            cluster: std::mem::take(&mut self.cluster),
+            cluster: if self.sequence == 1 { self.cluster.clone() } else { String::new() },
             events: events.iter().map(Into::into).collect(),
         };
         // If the stream has closed, the reply says why.
@@ -170,5 +186,18 @@ impl Policy for RemotePolicy {
         decisions: &mut Vec<Decision>,
     ) -> Result<(), PolicyError> {
         self.exchange(now, events, decisions).map_err(|error| PolicyError::Unavailable(error.to_string()))
+    }
+
+    fn place_blocks(&mut self, request: &BlockRequest) -> Result<Vec<Replicas>, PolicyError> {
+        let BlockRequest { bitstream, blocks, replicas } = request.clone();
+        let request = pb::PlaceBlocksRequest {
+            cluster: self.cluster.clone(),
+            bitstream,
+            blocks,
+            replicas: Some(replicas),
+        };
+        let reply = self.client.wait(self.client.grpc.clone().place_blocks(request));
+        let blocks = reply.map_err(|error| PolicyError::Unavailable(error.to_string()))?.into_inner().blocks;
+        Ok(blocks.into_iter().map(|block| block.nodes.into_iter().map(NodeId).collect()).collect())
     }
 }

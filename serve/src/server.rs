@@ -9,10 +9,11 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tonic::transport::server::TcpIncoming;
 use yarnwise_model::ModelFile;
-use yarnwise_scheduler::Sizing;
+use yarnwise_scheduler::{Sizing, Systems};
 
 use crate::MAX_MESSAGE_BYTES;
 use crate::service::Service;
+use crate::session::Sessions;
 use crate::state::{SharedState, State};
 use crate::wire::pb::yarnwise_server::YarnwiseServer;
 
@@ -35,6 +36,7 @@ pub struct ServerOptions<'a> {
     /// `host:port`. Port 0 picks a free one.
     pub listen: &'a str,
     pub sizing: Sizing,
+    pub systems: Systems,
     /// Without one, the server keeps whichever model its state holds.
     pub model: Option<&'a ModelFile>,
 }
@@ -54,7 +56,9 @@ impl Server {
         let listener = runtime.block_on(TcpListener::bind(options.listen)).map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
         let state = SharedState::new(State::open(options.state, options.sizing, options.model)?);
-        let service = YarnwiseServer::new(Service(state)).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        let service =
+            YarnwiseServer::new(Service { state, sessions: Sessions::default(), systems: options.systems })
+                .max_decoding_message_size(MAX_MESSAGE_BYTES);
         let (stop, stopped) = oneshot::channel();
         let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
         let serving = runtime.spawn(async {

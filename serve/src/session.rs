@@ -1,23 +1,68 @@
 //! One ResourceManager's stream. Its picture of the cluster lives and dies with it.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
 use tonic::Status;
 use yarnwise_domain::{Event, Policy, PolicyError, Submission, Timestamp};
-use yarnwise_scheduler::{Advice, Advisor, Lesson, Scheduler};
+use yarnwise_scheduler::{Advice, Advisor, Lesson, Scheduler, Systems};
 
-use crate::service::invalid;
+use crate::DEFAULT_CLUSTER;
+use crate::service::{invalid, status};
 use crate::state::SharedState;
 use crate::wire::pb;
 
+type Shared = Mutex<Scheduler<DurableAdvisor>>;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The latest stream of each cluster, for calls that ask about it.
+#[derive(Clone, Default)]
+pub(crate) struct Sessions(Arc<Mutex<BTreeMap<String, Weak<Shared>>>>);
+
+impl Sessions {
+    pub fn ask<T>(
+        &self,
+        cluster: &str,
+        question: impl FnOnce(&mut Scheduler<DurableAdvisor>) -> T,
+    ) -> Result<T, Status> {
+        let scheduler = self.find(cluster)?;
+        Ok(tokio::task::block_in_place(|| question(&mut lock(&scheduler))))
+    }
+
+    fn find(&self, cluster: &str) -> Result<Arc<Shared>, Status> {
+        let open = self.open();
+        let only = open.keys().next().filter(|_| open.len() == 1).map_or(DEFAULT_CLUSTER, String::as_str);
+        open.get(if cluster.is_empty() { only } else { cluster }).and_then(Weak::upgrade).ok_or_else(|| {
+            let names: Vec<_> = open.keys().take(20).collect();
+            Status::not_found(match names.len() {
+                0 => "no ResourceManager is connected".to_owned(),
+                _ => format!("name one of the clusters that are connected: {names:?}"),
+            })
+        })
+    }
+
+    fn open(&self) -> MutexGuard<'_, BTreeMap<String, Weak<Shared>>> {
+        let mut all = lock(&self.0);
+        all.retain(|_, scheduler| scheduler.strong_count() > 0);
+        all
+    }
+}
+
 pub(crate) struct Session {
     state: SharedState,
+    sessions: Sessions,
+    systems: Systems,
     /// From the first request on, which names the cluster.
-    scheduler: Option<Scheduler<DurableAdvisor>>,
+    scheduler: Option<Arc<Shared>>,
     sequence: u64,
 }
 
 impl Session {
-    pub fn new(state: SharedState) -> Self {
-        Self { state, scheduler: None, sequence: 0 }
+    pub fn new(state: SharedState, sessions: Sessions, systems: Systems) -> Self {
+        Self { state, sessions, systems, scheduler: None, sequence: 0 }
     }
 
     /// An error ends the stream, and the ResourceManager starts a new one by replaying its state.
@@ -42,20 +87,21 @@ impl Session {
             .collect::<Result<Vec<_>, _>>()
             .map_err(invalid)?;
         let scheduler = self.scheduler.get_or_insert_with(|| {
-            Scheduler::new(DurableAdvisor { state: self.state.clone(), cluster: request.cluster })
+            let cluster =
+                if request.cluster.is_empty() { DEFAULT_CLUSTER.to_owned() } else { request.cluster };
+            let advisor = DurableAdvisor { state: self.state.clone(), cluster: cluster.clone() };
+            let scheduler = Arc::new(Mutex::new(Scheduler::new(advisor, self.systems)));
+            self.sessions.open().insert(cluster, Arc::downgrade(&scheduler));
+            scheduler
         });
         let mut decisions = Vec::new();
-        scheduler.decide(now, &events, &mut decisions).map_err(|error| match error {
-            PolicyError::Invalid(fault) => invalid(fault),
-            PolicyError::Contradiction(cause) => Status::failed_precondition(cause),
-            PolicyError::Unavailable(cause) => Status::unavailable(cause),
-        })?;
+        lock(scheduler).decide(now, &events, &mut decisions).map_err(status)?;
         self.sequence = sequence;
         Ok(pb::ScheduleReply { sequence, decisions: decisions.into_iter().map(Into::into).collect() })
     }
 }
 
-struct DurableAdvisor {
+pub(crate) struct DurableAdvisor {
     state: SharedState,
     cluster: String,
 }

@@ -142,9 +142,11 @@ impl Sketch {
             seconds: self.requested_seconds,
             heap_mb: self.heap_mb,
             sort_buffer_mb: self.sort_buffer_mb,
+            ..StageRequest::default()
         };
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         Submission {
+            priority: None,
             job_id: String::new(),
             name: self.name.unwrap_or_default(),
             user: self.user.unwrap_or_default(),

@@ -2,18 +2,18 @@ use anyhow::{Context, Result};
 use yarnwise_analysis::{PolicyName, WhatIf};
 use yarnwise_datasets::sample;
 use yarnwise_rm::{Cluster, ReplayOptions, Workload, replay};
-use yarnwise_scheduler::Sizing;
+use yarnwise_scheduler::{Sizing, Systems};
 use yarnwise_serve::{Client, Server, ServerOptions};
 use yarnwise_trainer::{TrainOptions, train};
 
 use super::rm::STUB_CLUSTER;
 use crate::flags::{Output, Seed};
 use crate::output::{note, percent};
-use crate::replays::Setting;
+use crate::reports;
 
 const TRAINING_JOBS: usize = 600;
 const REPLAYED_JOBS: usize = 300;
-const STOCK: [PolicyName; 3] = [PolicyName::Fifo, PolicyName::Capacity, PolicyName::Fair];
+const STOCK: [PolicyName; 3] = [PolicyName::FIFO, PolicyName::CAPACITY, PolicyName::FAIR];
 
 /// Train on built-in history, serve, drive the server from the RM stub, and compare with stock YARN
 #[derive(clap::Args)]
@@ -40,11 +40,11 @@ impl Demo {
         note(format_args!("2. Trained. Job types: {}; {accuracy} right on unseen jobs.", types.join(", ")));
 
         let state = tempfile::tempdir().context("cannot make a temporary folder for the server's state")?;
-        let sizing = Sizing::default();
         let server = Server::start(ServerOptions {
             state: state.path(),
             listen: "127.0.0.1:0",
-            sizing,
+            sizing: Sizing::default(),
+            systems: Systems::default(),
             model: Some(&file),
         })?;
         note(format_args!("3. Serving on {}.", server.url()));
@@ -55,12 +55,11 @@ impl Demo {
         let cluster = Cluster::parse(sample::CLUSTER)?;
         let workload = Workload::new(later, &cluster, seed);
         let options = ReplayOptions { seed, keeps_attempts: false };
-        let mut replays =
-            WhatIf { workload: &workload, cluster: &cluster, model: None, sizing, options }.run(&STOCK)?;
+        let mut replays = WhatIf::new(&workload, &cluster, options).run(&STOCK)?;
         let mut remote = Client::connect(&server.url())?.into_policy(STUB_CLUSTER)?;
         replays.push(replay(&workload, &cluster, &mut remote, options)?);
 
         let named: Vec<_> = ["FIFO", "Capacity", "Fair", "yarnwise"].into_iter().zip(replays).collect();
-        Ok(Setting { workload, cluster, options }.compare(self.output.format, &named)?)
+        Ok(reports::replay::compare(self.output.format, &workload, &cluster, &named)?)
     }
 }

@@ -10,6 +10,7 @@ mod rm;
 mod serve;
 mod train;
 mod whatif;
+mod why;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -23,6 +24,7 @@ pub enum Command {
     Serve(serve::Serve),
     Observe(observe::Observe),
     Quotas(quotas::Quotas),
+    Why(why::Why),
     Rm(rm::Rm),
     Whatif(whatif::Whatif),
 }
@@ -40,6 +42,7 @@ impl Command {
             Self::Serve(command) => command.run(),
             Self::Observe(command) => command.run(),
             Self::Quotas(command) => command.run(),
+            Self::Why(command) => command.run(),
             Self::Rm(command) => command.run(),
             Self::Whatif(command) => command.run(),
         }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use yarnwise_model::ModelFile;
 use yarnwise_serve::{Server, ServerOptions};
 
-use crate::flags::SizingFlags;
+use crate::flags::{SizingFlags, SystemFlags};
 use crate::output::{note, print};
 
 /// Run the gRPC server: advice, outcomes, quotas and the heartbeat stream
@@ -22,6 +22,8 @@ pub struct Serve {
     listen: String,
     #[command(flatten)]
     sizing: SizingFlags,
+    #[command(flatten)]
+    systems: SystemFlags,
 }
 
 impl Serve {
@@ -31,6 +33,7 @@ impl Serve {
             state: &self.state,
             listen: &self.listen,
             sizing: self.sizing.sizing(),
+            systems: self.systems.systems(),
             model: model.as_ref(),
         };
         let server = Server::start(options)?;

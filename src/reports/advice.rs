@@ -2,8 +2,9 @@ use std::io;
 
 use serde_json::json;
 use yarnwise_analysis::{Saving, StageSize, settings};
+use yarnwise_domain::Explanation;
 use yarnwise_domain::Framework;
-use yarnwise_scheduler::{Advice, Explanation, StageAdvice, Step};
+use yarnwise_scheduler::{Advice, StageAdvice, Step};
 
 use crate::flags::Format;
 use crate::output::{Column, Sheet, Value, column, percent, print, print_json, printable};

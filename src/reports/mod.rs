@@ -3,3 +3,4 @@
 pub mod advice;
 pub mod evaluation;
 pub mod model;
+pub mod replay;

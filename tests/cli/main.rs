@@ -4,4 +4,5 @@ mod formats;
 mod history;
 mod learning;
 mod sandbox;
+mod scheduling;
 mod serving;

@@ -1,5 +1,6 @@
+use super::holdings::HOLD_MS;
 use super::*;
-use crate::{Exit, Locality, Location, RackId, StageRequest};
+use crate::{Exit, GroupId, Locality, Location, RackId, StageRequest};
 
 const APP: AppId = AppId(1);
 const NODE: NodeId = NodeId(0);
@@ -11,13 +12,14 @@ fn ledger() -> Ledger {
     let counts = vec![(Location::Node(NODE), 1), (Location::Rack(RackId(0)), 1), (Location::Anywhere, 3)];
     let mut ledger = Ledger::default();
     for event in [
-        Event::NodeAdded(NodeInfo { id: NODE, rack: RackId(0), capacity: Resources::new(2048, 8) }),
+        Event::NodeAdded(NodeInfo::ordinary(NODE, RackId(0), Resources::new(2048, 8))),
         Event::Submitted { app: APP, submission: Arc::new(submission) },
         Event::Asked(Ask {
             app: APP,
             priority: 20,
             role: Role::Stage(0),
             size: Resources::new(1024, 1),
+            widest: Locality::OffSwitch,
             counts,
         }),
     ] {
@@ -33,7 +35,7 @@ fn pending(ledger: &Ledger) -> u32 {
 #[test]
 fn proposals_use_up_the_local_count_and_then_the_node() {
     let mut ledger = ledger();
-    let mut propose = || ledger.propose(START, APP, 20, NODE).map(|group| group.placements[0].locality);
+    let mut propose = || ledger.propose(START, APP, &[(20, NODE)]).map(|group| group.placements[0].locality);
     assert_eq!([propose(), propose(), propose()], [Some(Locality::Node), Some(Locality::OffSwitch), None]);
 }
 
@@ -43,7 +45,7 @@ fn a_rejected_or_expired_group_gives_back_its_room_and_its_ask() {
     {
         let mut ledger = ledger();
         let before: Vec<Demand> = ledger.app(APP).unwrap().waiting().cloned().collect();
-        ledger.propose(START, APP, 20, NODE).unwrap();
+        ledger.propose(START, APP, &[(20, NODE)]).unwrap();
         assert_eq!(pending(&ledger), 2);
 
         ledger.apply(now, &event).unwrap();
@@ -63,9 +65,9 @@ fn totals_hold_whatever_the_order_of_endings() {
     ];
     for order in 0..256 {
         let mut ledger = ledger();
-        let group = ledger.propose(START, APP, 20, NODE).unwrap().id;
+        let group = ledger.propose(START, APP, &[(20, NODE)]).unwrap().id;
         ledger.apply(START, &Event::Confirmed { group, containers: smallvec![ContainerId(7)] }).unwrap();
-        ledger.propose(START, APP, 20, NODE).unwrap();
+        ledger.propose(START, APP, &[(20, NODE)]).unwrap();
         for step in 0..4 {
             ledger.apply(START, &endings[(order >> (2 * step)) & 3]).unwrap();
             ledger.audit().unwrap();
@@ -76,7 +78,7 @@ fn totals_hold_whatever_the_order_of_endings() {
 #[test]
 fn a_wrong_confirmation_changes_nothing() {
     let mut ledger = ledger();
-    let group = ledger.propose(START, APP, 20, NODE).unwrap().id;
+    let group = ledger.propose(START, APP, &[(20, NODE)]).unwrap().id;
     assert!(ledger.apply(START, &Event::Confirmed { group, containers: smallvec![] }).is_err());
     ledger.apply(START, &Event::Confirmed { group, containers: smallvec![ContainerId(7)] }).unwrap();
     assert!(ledger.container(ContainerId(7)).is_some());
@@ -85,7 +87,7 @@ fn a_wrong_confirmation_changes_nothing() {
 #[test]
 fn a_confirmation_that_crosses_the_loss_of_its_node_is_no_fault() {
     let mut ledger = ledger();
-    let group = ledger.propose(START, APP, 20, NODE).unwrap().id;
+    let group = ledger.propose(START, APP, &[(20, NODE)]).unwrap().id;
     ledger.apply(START, &Event::NodeRemoved(NODE)).unwrap();
     let confirmed = |group| Event::Confirmed { group, containers: smallvec![ContainerId(7)] };
     ledger.apply(START, &confirmed(group)).unwrap();
@@ -95,8 +97,15 @@ fn a_confirmation_that_crosses_the_loss_of_its_node_is_no_fault() {
 #[test]
 fn a_size_that_fits_no_node_gives_up_vcores_before_memory() {
     let mut ledger = ledger();
-    let roomy = NodeInfo { id: NodeId(1), rack: RackId(0), capacity: Resources::new(8192, 2) };
+    let roomy = NodeInfo::ordinary(NodeId(1), RackId(0), Resources::new(8192, 2));
     ledger.apply(START, &Event::NodeAdded(roomy)).unwrap();
     assert_eq!(ledger.grantable(Resources::new(4000, 4)), Resources::new(4096, 2));
     assert_eq!(ledger.grantable(Resources::new(2000, 4)), Resources::new(2048, 4));
+}
+
+#[test]
+fn a_group_that_does_not_fit_whole_holds_nothing() {
+    let mut ledger = ledger();
+    assert_eq!(ledger.propose(START, APP, &[(20, NODE); 3]), None);
+    assert_eq!((pending(&ledger), ledger.free()), (3, ledger.capacity()));
 }

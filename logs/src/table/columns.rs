@@ -50,7 +50,7 @@ macro_rules! column {
     };
 }
 
-pub static COLUMNS: [Column; 28] = [
+pub static COLUMNS: [Column; 34] = [
     column!("job_id", submission.job_id),
     column!("stage", submission.stages.name),
     column!("name", submission.name),
@@ -79,6 +79,12 @@ pub static COLUMNS: [Column; 28] = [
     column!("shuffle_bytes", outcome.stages.shuffle_bytes),
     column!("gc_seconds", outcome.stages.gc_seconds),
     column!("spill_ratio", outcome.stages.spill_ratio),
+    column!("priority", submission.priority),
+    column!("fpgas", submission.stages.fpgas),
+    column!("bitstream", submission.stages.bitstream),
+    column!("gang", submission.stages.is_gang),
+    column!("min_containers", submission.stages.min_containers),
+    column!("max_containers", submission.stages.max_containers),
 ];
 
 /// Only a dataset has this column: a job from a table has no application master.

@@ -1,52 +1,95 @@
 //! One submission of a job, from its master's point of view.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 use yarnwise_domain::{ContainerId, Mean, Outcome, Resources, Role, StageOutcome, Status, Timestamp};
 
 use super::backlog::Backlog;
-use crate::Usage;
-use crate::workload::{JobPlan, TaskSpec};
+use super::gang::Gang;
+use super::pool::Stream;
+use crate::Work;
+use crate::plan::JobPlan;
 
-pub(super) struct Application {
+pub(super) struct Application<'a> {
     pub job: u32,
+    pub plan: &'a JobPlan,
+    pub master: Master,
     pub stages: Vec<Stage>,
-    /// `Master` until that has started, and then the stage that is running.
-    pub role: Role,
-    pub backlog: Backlog,
-    pub unfinished_tasks: u32,
-    pub kills_by_task: BTreeMap<u32, u32>,
-    /// As the ResourceManager has it: the size, and how many more.
-    pub asked: Option<(Resources, u32)>,
-    pub containers: BTreeSet<ContainerId>,
-    /// Granted, and waiting for the master's next heartbeat.
-    pub uncollected: Vec<ContainerId>,
-    /// Once its master is up.
+    /// The stages that are running. A reduce stage may start early, beside them.
+    pub phase: Range<usize>,
+    pub gang: Gang,
+    pub stream: Stream,
+    /// How many containers it has, and their memory.
+    pub held: (u32, u64),
     pub started: Option<Timestamp>,
-    pub is_heartbeat_due: bool,
     /// Its finished tasks' part of the totals and of the schedule, which is lost if it fails.
-    pub usage: Usage,
+    pub work: Work,
     pub finished_attempts: Vec<usize>,
 }
 
 #[derive(Default)]
+pub(super) struct Master {
+    pub asked: Asked,
+    pub container: Option<ContainerId>,
+    pub up_since: Option<Timestamp>,
+    pub is_heartbeat_due: bool,
+    /// Granted, and waiting for its next heartbeat.
+    pub uncollected: Vec<ContainerId>,
+    pub is_watching_maps: bool,
+    /// It has given up its reduces, and asks for none until a map has finished.
+    pub are_maps_starved: bool,
+}
+
+/// As the ResourceManager has it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Asked {
+    pub size: Resources,
+    pub count: u32,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// A container for each task.
+    #[default]
+    Batch,
+    Gang,
+    /// Long-lived containers that take task after task.
+    Pool,
+}
+
+#[derive(Default)]
 pub(super) struct Stage {
+    pub kind: Kind,
+    pub asked: Asked,
+    pub backlog: Backlog,
+    /// How many of its tasks have been let into the backlog, are running, and have finished.
+    pub released: u32,
+    pub running: u32,
+    pub finished: u32,
+    /// A gang's members, a pool's workers, or reduces that wait for the maps.
+    pub members: Vec<ContainerId>,
+    /// The workers that a pool should have.
+    pub target: u32,
     /// What the policy said at submission, and last.
     pub first_advice: Option<Resources>,
     pub advice: Option<Resources>,
     /// Set by kills, in this submission or an earlier one.
     pub least_memory_mb: u64,
     pub killed_at_mb: Option<u64>,
-    seconds: Mean,
+    pub kills_by_task: BTreeMap<u32, u32>,
+    pub seconds: Mean,
     cpu_seconds: Mean,
     peak_memory_mb: Option<f64>,
 }
 
 impl Stage {
-    pub fn record(&mut self, task: &TaskSpec, seconds: f64) {
+    pub fn record(&mut self, seconds: f64, cpu_seconds: Option<f64>, peak_memory_mb: Option<f64>) {
+        self.finished += 1;
         self.seconds.add(seconds);
-        self.cpu_seconds.add(task.cpu_seconds);
-        self.peak_memory_mb = self.peak_memory_mb.into_iter().chain(task.peak_memory_mb).reduce(f64::max);
+        self.cpu_seconds.add(cpu_seconds);
+        self.peak_memory_mb =
+            peak_memory_mb.map(|peak| peak.max(self.peak_memory_mb.unwrap_or(0.0))).or(self.peak_memory_mb);
     }
 
     /// The policy's size after a kill, or without one what a user would try: twice as much. `None`
@@ -57,36 +100,56 @@ impl Stage {
     }
 }
 
-impl Application {
-    pub fn new(job: u32, least_memory_mb: impl Iterator<Item = u64>) -> Self {
+impl<'a> Application<'a> {
+    pub fn new(job: u32, plan: &'a JobPlan, least_memory_mb: impl Iterator<Item = u64>) -> Self {
+        let stages = plan.submission.stages.iter().zip(&plan.stages).zip(least_memory_mb);
+        let stages = stages.map(|((request, plan), least_memory_mb)| Stage {
+            kind: match (request.is_elastic(), request.is_gang) {
+                (true, _) => Kind::Pool,
+                (false, true) => Kind::Gang,
+                (false, false) => Kind::Batch,
+            },
+            target: plan.fixed_containers,
+            least_memory_mb,
+            ..Stage::default()
+        });
         Self {
             job,
-            stages: least_memory_mb
-                .map(|least_memory_mb| Stage { least_memory_mb, ..Stage::default() })
-                .collect(),
-            role: Role::Master,
-            backlog: Backlog::default(),
-            unfinished_tasks: 0,
-            kills_by_task: BTreeMap::new(),
-            asked: None,
-            containers: BTreeSet::new(),
-            uncollected: Vec::new(),
+            plan,
+            master: Master::default(),
+            stages: stages.collect(),
+            phase: 0..0,
+            gang: Gang::default(),
+            stream: Stream::default(),
+            held: (0, 0),
             started: None,
-            is_heartbeat_due: false,
-            usage: Usage::default(),
+            work: Work::default(),
             finished_attempts: Vec::new(),
         }
     }
 
-    pub fn priority(&self) -> u32 {
-        match self.role {
+    pub fn has_master(&self) -> bool {
+        self.plan.master.is_some()
+    }
+
+    /// MapReduce asks for reduces more urgently than for maps.
+    pub fn priority(&self, role: Role) -> u32 {
+        match role {
             Role::Master => 0,
-            Role::Stage(stage) => stage + 1,
+            Role::Stage(stage) if self.has_master() => (self.stages.len() as u32).saturating_sub(stage),
+            Role::Stage(stage) => stage.saturating_add(1),
         }
     }
 
-    pub fn outcome(&self, plan: &JobPlan, status: Status, now: Timestamp) -> Outcome {
-        let stages = self.stages.iter().zip(&plan.stages).map(|(stage, plan)| StageOutcome {
+    pub fn asked(&mut self, role: Role) -> Option<&mut Asked> {
+        match role {
+            Role::Master => Some(&mut self.master.asked),
+            Role::Stage(stage) => self.stages.get_mut(stage as usize).map(|stage| &mut stage.asked),
+        }
+    }
+
+    pub fn outcome(&self, status: Status, now: Timestamp) -> Outcome {
+        let stages = self.stages.iter().zip(&self.plan.stages).map(|(stage, plan)| StageOutcome {
             task_seconds: stage.seconds.value(),
             cpu_seconds: stage.cpu_seconds.value(),
             peak_memory_mb: stage.peak_memory_mb,
@@ -99,7 +162,7 @@ impl Application {
             status,
             start_time: self.started,
             finish_time: Some(now),
-            label: plan.label.clone(),
+            label: self.plan.label.clone(),
             stages: stages.collect(),
         }
     }

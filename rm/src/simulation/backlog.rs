@@ -1,98 +1,150 @@
-//! An application master's waiting tasks: what to ask for, and which task gets a container.
+//! A stage's waiting tasks: what to ask for, and which task gets a container.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use yarnwise_domain::{Locality, Location, NodeId};
+use yarnwise_domain::{Locality, Location, NodeId, Replicas};
 
 use crate::Cluster;
-use crate::workload::StagePlan;
+use crate::plan::StagePlan;
 
 #[derive(Default)]
 pub(super) struct Backlog {
+    /// Each task's replicas, where the policy chose them.
+    pub moved: Vec<Replicas>,
     /// Tasks that read no block are only counted, since a table's stage can have millions.
     fresh: Range<u32>,
     retries: VecDeque<u32>,
-    /// Tasks that read a block, under each location that would serve them, `Anywhere` included.
-    located: BTreeMap<Location, BTreeSet<u32>>,
+    /// Tasks that read a block, under each location that would serve them.
+    near: FxHashMap<Location, Shelf>,
+    anywhere: Shelf,
+    is_shelved: Vec<bool>,
     /// The locations whose counts the ResourceManager no longer has right.
-    stale: BTreeSet<Location>,
+    stale: Vec<Location>,
+}
+
+#[derive(Default)]
+struct Shelf {
+    /// It also lists tasks that were taken from another shelf, until they reach the top.
+    tasks: SmallVec<[u32; 4]>,
+    count: u32,
+    is_stale: bool,
+}
+
+impl Shelf {
+    fn top(&mut self, is_shelved: &[bool]) -> Option<u32> {
+        std::iter::from_fn(|| self.tasks.pop()).find(|&task| is_shelved[task as usize])
+    }
 }
 
 impl Backlog {
-    pub fn new(stage: &StagePlan, cluster: &Cluster) -> Self {
-        let mut backlog = Self::default();
-        if stage.reads_blocks() {
-            (0..stage.tasks).for_each(|task| backlog.add(task, stage, cluster));
-        } else {
-            backlog.fresh = 0..stage.tasks;
-        }
-        backlog
+    pub fn len(&self) -> u32 {
+        (self.fresh.len() + self.retries.len()) as u32 + self.anywhere.count
     }
 
-    pub fn len(&self) -> u32 {
-        (self.fresh.len() + self.retries.len()) as u32 + self.count(Location::Anywhere)
+    pub fn replicas<'a>(&'a self, task: u32, stage: &'a StagePlan) -> &'a [NodeId] {
+        self.moved.get(task as usize).unwrap_or(&stage.task(task).replicas)
+    }
+
+    /// These follow on from any that were added before.
+    pub fn extend(&mut self, tasks: Range<u32>, stage: &StagePlan, cluster: &Cluster) {
+        if stage.reads_blocks() {
+            self.near.reserve((4 * tasks.len()).min(2 * cluster.nodes.len()));
+            tasks.rev().for_each(|task| self.add(task, stage, cluster));
+        } else {
+            self.fresh.end = tasks.end;
+        }
     }
 
     pub fn add(&mut self, task: u32, stage: &StagePlan, cluster: &Cluster) {
-        if stage.task(task).replicas.is_empty() {
+        let locations = locations(self.replicas(task, stage), cluster);
+        if locations.is_empty() {
             return self.retries.push_back(task);
         }
-        for location in locations(task, stage, cluster) {
-            self.located.entry(location).or_default().insert(task);
-            self.stale.insert(location);
-        }
+        self.is_shelved.resize(stage.tasks as usize, false);
+        self.is_shelved[task as usize] = true;
+        let shelve = |shelf: &mut Shelf| {
+            shelf.tasks.push(task);
+            shelf.count += 1;
+        };
+        shelve(&mut self.anywhere);
+        locations.into_iter().for_each(|location| shelve(self.touch(location)));
     }
 
-    /// The best task for a container on this node: node-local, else rack-local, else any.
+    /// The best task for a container on this node, if it has one with its data no further than `widest`.
     pub fn take(
         &mut self,
         node: NodeId,
+        widest: Locality,
         stage: &StagePlan,
         cluster: &Cluster,
     ) -> Option<(u32, Option<Locality>)> {
-        let (here, rack) = (Location::Node(node), Location::Rack(cluster.machine(node).info.rack));
-        let first = |location, locality| Some((*self.located.get(&location)?.first()?, Some(locality)));
-        let near = first(here, Locality::Node).or_else(|| first(rack, Locality::Rack));
-        let far = first(Location::Anywhere, Locality::OffSwitch);
-        let unlocated = || Some((self.retries.pop_front().or_else(|| self.fresh.next())?, None));
-        let (task, locality) = near.or_else(unlocated).or(far)?;
-        if locality.is_some() {
-            for location in locations(task, stage, cluster) {
-                self.located.get_mut(&location).map(|tasks| tasks.remove(&task));
-                self.stale.insert(location);
-            }
+        let located = self.take_near(node, widest, cluster);
+        if located.is_none() && widest < Locality::OffSwitch {
+            return None;
         }
-        if !self.located.is_empty() {
-            // The ResourceManager counted the grant against these, whichever task took it.
-            self.stale.extend([here, rack]);
+        if located.is_none()
+            && let Some(task) = self.retries.pop_front().or_else(|| self.fresh.next())
+        {
+            return Some((task, None));
         }
-        Some((task, locality))
+        let (task, locality) =
+            located.or_else(|| Some((self.anywhere.top(&self.is_shelved)?, Locality::OffSwitch)))?;
+        self.is_shelved[task as usize] = false;
+        self.anywhere.count -= 1;
+        for location in locations(self.replicas(task, stage), cluster) {
+            self.touch(location).count -= 1;
+        }
+        Some((task, Some(locality)))
+    }
+
+    fn take_near(&mut self, node: NodeId, widest: Locality, cluster: &Cluster) -> Option<(u32, Locality)> {
+        if self.anywhere.count == 0 {
+            return None;
+        }
+        let levels =
+            [(Location::Node(node), Locality::Node), (Location::Rack(cluster.rack(node)), Locality::Rack)];
+        levels.into_iter().filter(|level| level.1 <= widest).find_map(|(location, locality)| {
+            // The ResourceManager counted the grant against this place, whichever task takes it.
+            self.near.get(&location)?;
+            self.touch(location);
+            Some((self.near.get_mut(&location)?.top(&self.is_shelved)?, locality))
+        })
+    }
+
+    fn touch(&mut self, location: Location) -> &mut Shelf {
+        let shelf = self.near.entry(location).or_default();
+        if !std::mem::replace(&mut shelf.is_stale, true) {
+            self.stale.push(location);
+        }
+        shelf
     }
 
     pub fn has_news(&self) -> bool {
         !self.stale.is_empty()
     }
 
-    /// The total, and every other count that has changed.
-    pub fn counts(&mut self) -> Vec<(Location, u32)> {
-        let stale =
-            std::mem::take(&mut self.stale).into_iter().filter(|&location| location != Location::Anywhere);
-        stale
-            .map(|location| (location, self.count(location)))
-            .chain([(Location::Anywhere, self.len())])
-            .collect()
-    }
-
-    fn count(&self, location: Location) -> u32 {
-        self.located.get(&location).map_or(0, |tasks| tasks.len() as u32)
+    /// Every count that has changed, and the total.
+    pub fn counts(&mut self, total: u32) -> Vec<(Location, u32)> {
+        let changed = self.stale.drain(..).filter_map(|location| {
+            let shelf = self.near.get_mut(&location)?;
+            shelf.is_stale = false;
+            Some((location, shelf.count))
+        });
+        changed.chain([(Location::Anywhere, total)]).collect()
     }
 }
 
-fn locations(task: u32, stage: &StagePlan, cluster: &Cluster) -> SmallVec<[Location; 8]> {
-    let replicas = stage.task(task).replicas.iter();
-    let near =
-        replicas.flat_map(|&node| [Location::Node(node), Location::Rack(cluster.machine(node).info.rack)]);
-    near.chain([Location::Anywhere]).collect()
+fn locations(replicas: &[NodeId], cluster: &Cluster) -> SmallVec<[Location; 6]> {
+    let mut locations = SmallVec::new();
+    for location in
+        replicas.iter().flat_map(|&node| [Location::Node(node), Location::Rack(cluster.rack(node))])
+    {
+        if !locations.contains(&location) {
+            locations.push(location);
+        }
+    }
+    locations
 }

@@ -1,93 +1,90 @@
 //! What happens to a task in a container.
 
-use yarnwise_domain::{Locality, Resources};
+use yarnwise_domain::{NodeInfo, Resources};
 
-use crate::cluster::Machine;
-use crate::workload::TaskSpec;
+use crate::plan::TaskSpec;
 
 /// The NodeManager looks at memory this often.
 const MEMORY_POLL_SECONDS: f64 = 3.0;
-/// A read from another rack gets this part of the node's network rate.
-const CROSS_RACK_RATE: f64 = 0.25;
+
+pub(super) struct Conditions<'a> {
+    pub request: Resources,
+    pub size: Resources,
+    pub node: &'a NodeInfo,
+    /// What the node's other tasks keep busy.
+    pub busy_cores: f64,
+    /// For fetching its block and programming its FPGA.
+    pub delay_seconds: f64,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Run {
     pub seconds: f64,
+    pub cores: f64,
     pub is_killed: bool,
 }
 
-pub(super) fn run(
-    task: &TaskSpec,
-    request: Resources,
-    size: Resources,
-    machine: &Machine,
-    locality: Option<Locality>,
-) -> Run {
+pub(super) fn run(task: &TaskSpec, conditions: &Conditions) -> Run {
+    let Conditions { request, size, node, busy_cores, delay_seconds } = *conditions;
     let requested_cores = request.vcores().max(1) as f64;
-    let cores =
-        task.cpu_seconds.filter(|_| task.seconds > 0.0).map_or(requested_cores, |cpu| cpu / task.seconds);
-    let computing = cores.min(1.0);
-    let crowding = (cores.min(requested_cores) / size.vcores().max(1) as f64).max(1.0);
-    let fetching = match locality {
-        None | Some(Locality::Node) => 0.0,
-        Some(Locality::Rack) => 1.0,
-        Some(Locality::OffSwitch) => 1.0 / CROSS_RACK_RATE,
-    } * (task.input_bytes as f64 / f64::from(1 << 20) / machine.network_mb_per_s);
-    let seconds = task.seconds * (1.0 + computing * (crowding / machine.speed - 1.0)) + fetching;
+    let wanted_cores = (task.cpu_seconds.filter(|_| task.seconds > 0.0))
+        .map_or(requested_cores, |cpu| (cpu / task.seconds).min(requested_cores));
+    let (computing, cores) = (wanted_cores.min(1.0), wanted_cores.min(size.vcores().max(1) as f64));
+    let in_container = if cores < wanted_cores { wanted_cores / cores } else { 1.0 };
+    // The margin is for the rounding of a running total.
+    let on_node = Some((busy_cores + cores) / node.capacity.vcores() as f64).filter(|&load| load > 1.000_001);
+    let crowding = in_container * on_node.unwrap_or(1.0);
+    let slowdown =
+        computing * (crowding / node.speed - 1.0) + (1.0 - computing) * (1.0 / node.disk_speed - 1.0);
+    let seconds = task.seconds * (1.0 + slowdown) + delay_seconds;
 
     match task.peak_memory_mb.filter(|&peak| peak > size.memory_mb() as f64) {
         // Memory is taken to grow evenly to its peak.
         Some(peak) => {
             let overflows_at = seconds * size.memory_mb() as f64 / peak;
             let noticed_at = (overflows_at / MEMORY_POLL_SECONDS).ceil() * MEMORY_POLL_SECONDS;
-            Run { seconds: noticed_at.min(seconds), is_killed: true }
+            Run { seconds: noticed_at.min(seconds), cores, is_killed: true }
         }
-        None => Run { seconds, is_killed: false },
+        None => Run { seconds, cores, is_killed: false },
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use yarnwise_domain::{NodeId, NodeInfo, RackId};
+    use yarnwise_domain::{NodeId, RackId};
 
     use super::*;
 
     const REQUEST: Resources = Resources::new(2048, 4);
 
-    fn run_on(speed: f64, cpu_seconds: f64, size: Resources, locality: Option<Locality>) -> Run {
+    fn run_on((speed, disk_speed): (f64, f64), cpu_seconds: f64, size: Resources, busy_cores: f64) -> Run {
         let (cpu_seconds, peak_memory_mb) = (Some(cpu_seconds), Some(2000.0));
-        let task = TaskSpec {
-            seconds: 100.0,
-            cpu_seconds,
-            peak_memory_mb,
-            input_bytes: 200 << 20,
-            ..TaskSpec::default()
-        };
-        let info = NodeInfo { id: NodeId(0), rack: RackId(0), capacity: REQUEST };
-        run(&task, REQUEST, size, &Machine { info, speed, network_mb_per_s: 100.0 }, locality)
+        let task = TaskSpec { seconds: 100.0, cpu_seconds, peak_memory_mb, ..TaskSpec::default() };
+        let node = &NodeInfo { speed, disk_speed, ..NodeInfo::ordinary(NodeId(0), RackId(0), REQUEST) };
+        run(&task, &Conditions { request: REQUEST, size, node, busy_cores, delay_seconds: 0.0 })
     }
 
     #[test]
-    fn speed_shortens_only_the_computing() {
-        assert_eq!(run_on(1.0, 50.0, REQUEST, None).seconds, 100.0);
-        assert_eq!(run_on(2.0, 50.0, REQUEST, None).seconds, 75.0);
+    fn fast_cores_shorten_the_computing_and_fast_disks_the_rest() {
+        let seconds = |speeds| run_on(speeds, 75.0, REQUEST, 0.0).seconds;
+        assert_eq!([(1.0, 1.0), (2.0, 1.0), (1.0, 2.0)].map(seconds), [100.0, 62.5, 87.5]);
     }
 
     #[test]
     fn fewer_vcores_slow_only_a_task_that_used_them() {
-        assert_eq!(run_on(1.0, 90.0, Resources::new(2048, 1), None).seconds, 100.0);
-        assert_eq!(run_on(1.0, 300.0, Resources::new(2048, 1), None).seconds, 300.0);
-        assert_eq!(run_on(1.0, 900.0, REQUEST, None).seconds, 100.0);
+        assert_eq!(run_on((1.0, 1.0), 90.0, Resources::new(2048, 1), 0.0).seconds, 100.0);
+        assert_eq!(run_on((1.0, 1.0), 300.0, Resources::new(2048, 1), 0.0).seconds, 300.0);
+        assert_eq!(run_on((1.0, 1.0), 900.0, REQUEST, 0.0).seconds, 100.0);
     }
 
     #[test]
-    fn remote_blocks_take_time_to_fetch() {
-        let seconds = |locality| run_on(1.0, 50.0, REQUEST, Some(locality)).seconds;
-        assert_eq!([Locality::Node, Locality::Rack, Locality::OffSwitch].map(seconds), [100.0, 102.0, 108.0]);
+    fn a_node_with_more_busy_tasks_than_cores_slows_them() {
+        assert_eq!([3.0, 7.0].map(|busy| run_on((1.0, 1.0), 100.0, REQUEST, busy).seconds), [100.0, 200.0]);
     }
 
     #[test]
     fn a_small_container_is_killed_at_the_next_poll() {
-        assert_eq!(run_on(1.0, 50.0, Resources::new(1000, 4), None), Run { seconds: 51.0, is_killed: true });
+        let run = run_on((1.0, 1.0), 50.0, Resources::new(1000, 4), 0.0);
+        assert_eq!((run.seconds, run.is_killed), (51.0, true));
     }
 }

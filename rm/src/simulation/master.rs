@@ -1,188 +1,185 @@
-//! What an application master does: ask, match containers to tasks, and retry. A job from a table
-//! has no master, and does the same with no delay.
+//! What an application master does: ask, collect containers, and match them to tasks. A job from a
+//! table has no master, and does the same with no delay.
 
-use yarnwise_domain::{AppId, Ask, ContainerId, Event, Exit, Locality, Location, Placement, Resources, Role};
+use yarnwise_domain::{
+    AppId, Ask, ContainerId, Event, Exit, Locality, Location, Placement, Refusal, Resources, Role,
+};
 
-use super::backlog::Backlog;
-use super::execution::{self, Run};
-use super::nodes::HEARTBEAT_MS;
-use super::{Granted, Simulation, Timer};
-use crate::{AttemptOutcome, AttemptRecord, Fate};
+use super::application::{Application, Asked, Kind};
+use super::heartbeats::HEARTBEAT_MS;
+use super::{Simulation, Timer, slow_start};
+use crate::{AttemptOutcome, Fate};
 
 const MASTER_LAUNCH_MS: i64 = 2000;
-/// MapReduce retries a task at the same size, and then fails the job.
-const MAPREDUCE_ATTEMPTS: u32 = 4;
-
-pub(super) struct RunningTask {
-    task: u32,
-    run: Run,
-    locality: Option<Locality>,
-    /// Its row in the schedule, if that is kept.
-    pub attempt: Option<usize>,
-}
 
 impl Simulation<'_> {
+    /// Tells the ResourceManager whatever has changed in what the application wants.
     pub(super) fn ask(&mut self, id: AppId) {
-        let Some(app) = self.apps.get_mut(&id) else { return };
-        let (plan, limits) = (&self.workload.jobs[app.job as usize], self.cluster.limits);
-        let (wanted, counts) = match app.role {
-            Role::Master => (plan.master.unwrap_or(Resources::NONE), vec![(Location::Anywhere, 1)]),
-            Role::Stage(index) => {
-                let stage = &app.stages[index as usize];
-                let advice = if plan.master.is_some() { stage.first_advice } else { stage.advice };
-                let first = advice.unwrap_or(plan.stages[index as usize].request);
-                let least_mb =
-                    if plan.master.is_some() { Some(stage.least_memory_mb) } else { stage.size_after_kill() };
-                let Some(least_mb) = least_mb else { return self.end_job(id, Fate::OutOfMemory) };
-                (first.each_max(Resources::new(least_mb, 0).each_min(limits.maximum)), app.backlog.counts())
+        let Some(app) = self.apps.get(&id) else { return };
+        match app.plan.master {
+            Some(size) if app.master.container.is_none() => self.ask_for(id, Role::Master, size, 1),
+            Some(_) if app.master.up_since.is_none() => {}
+            _ => {
+                let early = slow_start::early_stage(app).map_or(0, |_| 1);
+                (app.phase.start..app.phase.end + early).for_each(|stage| self.ask_for_stage(id, stage));
+                self.watch_maps(id);
             }
-        };
-        // Advice may be a whole node that is no multiple of the step.
-        let size = Some(limits.round(wanted))
-            .filter(|&size| self.cluster.can_grant(size))
-            .unwrap_or(wanted.each_max(limits.minimum));
-        if !wanted.fits_in(size) || !self.cluster.can_grant(size) {
-            return self.end_job(id, Fate::Refused);
         }
-        let total = counts.last().map_or(0, |&(_, total)| total);
-        self.outbox.push(Event::Asked(Ask {
-            app: id,
-            priority: app.priority(),
-            role: app.role,
-            size,
-            counts,
-        }));
-        self.set_asked(id, size, total);
     }
 
-    pub(super) fn grant(&mut self, container: ContainerId, placement: Placement) {
-        let id = placement.app;
+    fn ask_for_stage(&mut self, id: AppId, index: usize) {
+        let Some(app) = self.apps.get(&id) else { return };
+        let stage = &app.stages[index];
+        let (advice, least_mb) = if app.has_master() {
+            (stage.first_advice, Some(stage.least_memory_mb))
+        } else {
+            (stage.advice, stage.size_after_kill())
+        };
+        let Some(least_mb) = least_mb else { return self.end_job(id, Fate::OutOfMemory) };
+        let least = Resources::new(least_mb, 0).each_min(self.cluster.config.limits.maximum);
+        let size = advice.unwrap_or(app.plan.submission.stages[index].size()).each_max(least);
+        self.ask_for(id, Role::Stage(index as u32), size, self.containers_wanted(app, index, size));
+    }
+
+    fn containers_wanted(&self, app: &Application, index: usize, size: Resources) -> u32 {
+        let stage = &app.stages[index];
+        match stage.kind {
+            Kind::Batch if index == app.phase.end => {
+                slow_start::reduces_wanted(app, size, self.nodes.free_mb)
+            }
+            Kind::Batch => stage.backlog.len(),
+            Kind::Gang => stage.backlog.len().saturating_sub(stage.members.len() as u32),
+            Kind::Pool => stage.target.saturating_sub(self.staying(stage).count() as u32),
+        }
+    }
+
+    fn ask_for(&mut self, id: AppId, role: Role, wanted: Resources, count: u32) {
+        let limits = self.cluster.config.limits;
+        // Advice may be a whole node that is no multiple of the step.
+        let size = Some(limits.round(wanted))
+            .filter(|&size| self.cluster.can_grant(size) && wanted.fits_in(size))
+            .unwrap_or(wanted.each_max(limits.minimum));
+        if !self.cluster.can_grant(size) {
+            return self.end_job(id, Fate::Refused(Refusal::FitsNoNode { size }.to_string()));
+        }
         let Some(app) = self.apps.get_mut(&id) else { return };
-        app.containers.insert(container);
-        self.containers.insert(container, Granted { placement, since: self.now, task: None });
-        if placement.role == Role::Master {
-            self.set_timer(self.now + MASTER_LAUNCH_MS, Timer::MasterIsUp(id));
-        } else if self.workload.jobs[app.job as usize].master.is_some() {
-            app.uncollected.push(container);
+        let is_known =
+            app.asked(role).is_some_and(|asked| *asked == Asked { size, count } || asked.count + count == 0);
+        let counts = match role {
+            Role::Stage(stage) if app.stages[stage as usize].backlog.has_news() => {
+                app.stages[stage as usize].backlog.counts(count)
+            }
+            _ if is_known => return,
+            _ => vec![(Location::Anywhere, count)],
+        };
+        let (priority, widest) = (app.priority(role), Locality::OffSwitch);
+        self.outbox.push(Event::Asked(Ask { app: id, priority, role, size, widest, counts }));
+        self.set_asked(id, role, size, count);
+    }
+
+    pub(super) fn grant(&mut self, container: ContainerId) {
+        let Some(granted) = self.containers.get_mut(container) else { return };
+        let Placement { app: id, role, node, size, .. } = granted.placement;
+        let Some(app) = self.apps.get_mut(&id) else { return };
+        app.held = (app.held.0 + 1, app.held.1 + size.memory_mb());
+        if size.fpgas() > 0 {
+            let programmed =
+                self.nodes.get(node).devices.take(app.plan.submission.bitstream(role), size.fpgas());
+            self.replay.usage.reprogrammings += programmed;
+            granted.setup_seconds = programmed as f64 * self.cluster.machine(node).info.reprogram_seconds;
+        }
+        if role == Role::Master {
+            app.master.container = Some(container);
+            self.set_timer(self.now + MASTER_LAUNCH_MS, Timer::IsUp(container));
+        } else if app.has_master() {
+            app.master.uncollected.push(container);
             self.wake_master(id);
         } else {
             app.started.get_or_insert(self.now);
-            self.launch(container);
+            self.employ(container, Locality::OffSwitch);
         }
     }
 
-    pub(super) fn start_master(&mut self, id: AppId) {
-        if let Some(app) = self.apps.get_mut(&id) {
-            app.started = Some(self.now);
-            self.start_stage(id, 0);
-        }
-    }
-
-    pub(super) fn start_stage(&mut self, id: AppId, index: u32) {
-        let Some(app) = self.apps.get_mut(&id) else { return };
-        let Some(stage) = self.workload.jobs[app.job as usize].stages.get(index as usize) else {
-            return self.end_job(id, Fate::Finished);
+    pub(super) fn come_up(&mut self, container: ContainerId) {
+        let Some(Placement { app: id, role, .. }) =
+            self.containers.get(container).map(|granted| granted.placement)
+        else {
+            return;
         };
-        app.role = Role::Stage(index);
-        app.backlog = Backlog::new(stage, self.cluster);
-        app.unfinished_tasks = stage.tasks;
-        app.kills_by_task.clear();
+        let (Some(app), Role::Master) = (self.apps.get_mut(&id), role) else {
+            return self.worker_is_up(container);
+        };
+        app.master.up_since = Some(self.now);
+        if *app.started.get_or_insert(self.now) == self.now {
+            self.start_phase(id, 0);
+        }
         self.wake_master(id);
     }
 
-    /// A master speaks only at its own heartbeat, and those with nothing to say are skipped.
-    fn wake_master(&mut self, id: AppId) {
+    /// Its successor recovers the tasks that had finished.
+    pub(super) fn lose_master(&mut self, id: AppId) {
         let Some(app) = self.apps.get_mut(&id) else { return };
-        match app.started.filter(|_| self.workload.jobs[app.job as usize].master.is_some()) {
+        (app.master.container, app.master.up_since) = (None, None);
+        for stage in 0..app.stages.len() as u32 {
+            let asked = self.apps.get_mut(&id).and_then(|app| app.asked(Role::Stage(stage)).copied());
+            if let Some(Asked { size, count: 1.. }) = asked {
+                self.ask_for(id, Role::Stage(stage), size, 0);
+            }
+        }
+        for container in self.containers_where(|placement| placement.app == id) {
+            self.take_away(container, AttemptOutcome::Lost);
+        }
+        self.asking.push(id);
+    }
+
+    /// A master speaks only at its own heartbeat, and those with nothing to say are skipped.
+    pub(super) fn wake_master(&mut self, id: AppId) {
+        let Some(app) = self.apps.get_mut(&id) else { return };
+        match app.master.up_since {
+            None if self.asking.last() == Some(&id) => {}
             None => self.asking.push(id),
-            Some(_) if app.is_heartbeat_due => {}
-            Some(started) => {
-                app.is_heartbeat_due = true;
-                let wait = (started - self.now).rem_euclid(HEARTBEAT_MS);
+            Some(_) if app.master.is_heartbeat_due => {}
+            Some(since) => {
+                app.master.is_heartbeat_due = true;
+                let wait = (since - self.now).rem_euclid(HEARTBEAT_MS);
                 self.set_timer(self.now + wait, Timer::MasterHeartbeat(id));
             }
         }
     }
 
+    /// As in MapReduce, every container gets a node-local task before any gets a more distant one.
     pub(super) fn master_heartbeat(&mut self, id: AppId) {
         let Some(app) = self.apps.get_mut(&id) else { return };
-        app.is_heartbeat_due = false;
-        std::mem::take(&mut app.uncollected).into_iter().for_each(|container| self.launch(container));
-        let Some(app) = self.apps.get(&id) else { return };
-        if app.backlog.has_news() || app.backlog.len() != app.asked.map_or(0, |(_, count)| count) {
-            self.ask(id);
+        app.master.is_heartbeat_due = false;
+        let mut containers = std::mem::take(&mut app.master.uncollected);
+        for widest in [Locality::Node, Locality::Rack, Locality::OffSwitch] {
+            containers.retain(|&container| !self.employ(container, widest));
         }
+        self.ask(id);
     }
 
-    fn launch(&mut self, container: ContainerId) {
-        let Some(granted) = self.containers.get_mut(&container) else { return };
-        let Placement { app: id, role, node, size, .. } = granted.placement;
-        let (Some(app), Role::Stage(index)) = (self.apps.get_mut(&id), role) else { return };
-        let stage = &self.workload.jobs[app.job as usize].stages[index as usize];
-        let Some((task, locality)) = app.backlog.take(node, stage, self.cluster) else {
-            self.release(container, Exit::Released);
-            return;
+    /// Returns whether the container was dealt with, which at the widest level it always is.
+    fn employ(&mut self, container: ContainerId, widest: Locality) -> bool {
+        let Some(Placement { app: id, role: Role::Stage(index), node, .. }) =
+            self.containers.get(container).map(|granted| granted.placement)
+        else {
+            return true;
         };
-        let run = execution::run(stage.task(task), stage.request, size, self.cluster.machine(node), locality);
-        let (start, end) = (self.now, self.now.plus_seconds(run.seconds));
-        let attempt = self.options.keeps_attempts.then(|| {
-            let outcome = if run.is_killed { AttemptOutcome::OutOfMemory } else { AttemptOutcome::Finished };
-            let record =
-                AttemptRecord { job: app.job, stage: index, task, node, start, end, size, locality, outcome };
-            self.replay.attempts.push(record);
-            self.replay.attempts.len() - 1
-        });
-        granted.task = Some(RunningTask { task, run, locality, attempt });
-        self.running_tasks += 1;
-        self.set_timer(end, Timer::TaskEnds(container));
-    }
-
-    pub(super) fn end_task(&mut self, container: ContainerId) {
-        let running = self.containers.get(&container).and_then(|granted| granted.task.as_ref());
-        let Some(is_killed) = running.map(|running| running.run.is_killed) else { return };
-        let exit = if is_killed { Exit::OutOfMemory } else { Exit::Finished };
-        let Some(Granted { placement, task: Some(running), .. }) = self.release(container, exit) else {
-            return;
-        };
-        let Role::Stage(stage) = placement.role else { return };
-        self.last_progress = self.now;
-        if is_killed {
-            self.task_killed(placement, stage, running.task);
-        } else {
-            self.task_finished(placement.app, stage, &running);
+        let Some(app) = self.apps.get_mut(&id) else { return true };
+        let (stage, plan) = (&mut app.stages[index as usize], &app.plan.stages[index as usize]);
+        match stage.kind {
+            Kind::Gang => self.join_gang(id, index as usize, container),
+            Kind::Pool => self.join_pool(id, index as usize, container),
+            Kind::Batch => match stage.backlog.take(node, widest, plan, self.cluster) {
+                Some((task, locality)) if index as usize >= app.phase.end => {
+                    stage.members.push(container);
+                    self.begin(container, task, locality);
+                }
+                Some((task, locality)) => self.launch(container, task, locality),
+                None if widest < Locality::OffSwitch => return false,
+                None => drop(self.release(container, Exit::Released)),
+            },
         }
-    }
-
-    fn task_finished(&mut self, id: AppId, stage: u32, running: &RunningTask) {
-        let Some(app) = self.apps.get_mut(&id) else { return };
-        let spec = self.workload.jobs[app.job as usize].stages[stage as usize].task(running.task);
-        app.stages[stage as usize].record(spec, running.run.seconds);
-        app.usage.add_task(spec, running.run.seconds, running.locality);
-        app.finished_attempts.extend(running.attempt);
-        app.unfinished_tasks -= 1;
-        if app.unfinished_tasks == 0 {
-            self.start_stage(id, stage + 1);
-        }
-    }
-
-    fn task_killed(&mut self, placement: Placement, index: u32, task: u32) {
-        let Some(app) = self.apps.get_mut(&placement.app) else { return };
-        let plan = &self.workload.jobs[app.job as usize];
-        self.replay.usage.memory_kills += 1;
-        let stage = &mut app.stages[index as usize];
-        stage.killed_at_mb = stage.killed_at_mb.max(Some(placement.size.memory_mb()));
-        let is_hopeless = if plan.master.is_some() {
-            let kills = app.kills_by_task.entry(task).or_default();
-            *kills += 1;
-            *kills >= MAPREDUCE_ATTEMPTS
-        } else {
-            placement.size.memory_mb() >= self.cluster.limits.maximum.memory_mb()
-        };
-        if is_hopeless {
-            self.failing.push(placement.app);
-        } else {
-            app.backlog.add(task, &plan.stages[index as usize], self.cluster);
-            self.wake_master(placement.app);
-        }
+        true
     }
 }

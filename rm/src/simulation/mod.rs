@@ -1,29 +1,46 @@
-//! The event loop, and the ResourceManager's side of the conversation with a policy.
+//! The event loop.
 
 mod application;
 mod backlog;
+mod containers;
+mod exchange;
 mod execution;
+mod fleet;
+mod gang;
+mod heartbeats;
 mod lifecycle;
 mod master;
+mod network;
 mod nodes;
+mod pool;
+mod slow_start;
+mod tasks;
+mod timers;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
+use rand::SeedableRng;
+use rand_xoshiro::Xoshiro256PlusPlus;
 use rustc_hash::FxHashMap;
-use yarnwise_domain::{
-    AppId, ContainerId, Decision, Event, Group, Placement, Policy, PolicyError, Resources, Timestamp,
-};
+use yarnwise_domain::{AppId, ContainerId, Decision, Event, NodeId, Policy, PolicyError, Timestamp};
 
+use crate::plan::JobPlan;
 use crate::workload::Workload;
-use crate::{Cluster, Fate, JobRecord, Replay};
+use crate::{Cluster, Fate, JobRecord, Replay, Work};
 use application::Application;
-use master::RunningTask;
+use containers::Containers;
+use heartbeats::Heartbeats;
+use network::Network;
 use nodes::Nodes;
+use timers::Timers;
+
+/// Elastic stages report their load this often, and the policy may then scale the cluster.
+const TICK_MS: i64 = 5000;
+/// Longer than any wait that a policy chooses. Once nothing has happened for this long, heartbeats
+/// and ticks pause until something does.
+const QUIET_MS: i64 = 3_600_000;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ReplayOptions {
-    /// Sets when in each second each node reports.
+    /// Sets when in each second each node reports, and which nodes fail.
     pub seed: u64,
     pub keeps_attempts: bool,
 }
@@ -35,27 +52,46 @@ pub fn replay(
     options: ReplayOptions,
 ) -> Result<Replay, PolicyError> {
     let start = workload.jobs.first().map(|job| job.submission.submit_time).unwrap_or_default();
-    let unfinished = |ideal_seconds| JobRecord { fate: Fate::Stalled, seconds: 0.0, ideal_seconds };
-    let jobs = workload.jobs.iter().map(|job| unfinished(job.ideal_seconds())).collect();
+    let unfinished = |job: &JobPlan| JobRecord {
+        fate: Fate::Stalled,
+        seconds: 0.0,
+        ideal_seconds: job.ideal_seconds(),
+        gang_wait_seconds: None,
+        work: Work::default(),
+    };
     let machines = cluster.nodes.iter().map(|node| Event::NodeAdded(node.info));
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(options.seed);
     let mut simulation = Simulation {
         workload,
         cluster,
         options,
         now: start,
         last_progress: start,
-        timers: BinaryHeap::new(),
-        outbox: [Event::Configured(cluster.limits)].into_iter().chain(machines).collect(),
-        nodes: Nodes::new(cluster, options.seed),
+        last_timer: start,
+        timers: Timers::new(),
+        outbox: [Event::Configured(Box::new(cluster.config.clone()))].into_iter().chain(machines).collect(),
+        inbox: Vec::new(),
+        nodes: Nodes::new(cluster, policy.counts_vcores(), start),
+        heartbeats: Heartbeats::new(cluster, &mut random, start),
+        network: Network::new(cluster),
+        random,
         apps: FxHashMap::default(),
-        containers: FxHashMap::default(),
+        containers: Containers::default(),
         asking: Vec::new(),
         failing: Vec::new(),
+        storing: Vec::new(),
+        elastic: Vec::new(),
+        arrived: 0,
         next_app: 1,
-        next_container: 1,
         running_tasks: 0,
         is_watched: false,
-        replay: Replay { start, end: start, jobs, ..Replay::default() },
+        is_ticking: false,
+        replay: Replay {
+            start,
+            end: start,
+            jobs: workload.jobs.iter().map(unfinished).collect(),
+            ..Replay::default()
+        },
     };
     simulation.run(policy)?;
     Ok(simulation.replay)
@@ -64,17 +100,18 @@ pub fn replay(
 /// At one instant, timers fire in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
-    TaskEnds(ContainerId),
-    MasterIsUp(AppId),
+    TaskEnds(ContainerId, u32),
+    /// An application master, or an elastic stage's container.
+    IsUp(ContainerId),
     MasterHeartbeat(AppId),
-    Arrival(u32),
+    MapsStarve(AppId),
+    Batch(AppId),
+    NodeIsUp(NodeId),
+    /// With how many are still to come.
+    NodeFails(u32),
+    Arrival,
+    Tick,
     StallCheck,
-}
-
-struct Granted {
-    placement: Placement,
-    since: Timestamp,
-    task: Option<RunningTask>,
 }
 
 struct Simulation<'a> {
@@ -82,129 +119,96 @@ struct Simulation<'a> {
     cluster: &'a Cluster,
     options: ReplayOptions,
     now: Timestamp,
+    /// When a container was last placed, a task ended or a batch arrived.
     last_progress: Timestamp,
-    timers: BinaryHeap<Reverse<(Timestamp, Timer)>>,
-    /// Events that the policy has yet to hear.
+    /// Other than a tick.
+    last_timer: Timestamp,
+    timers: Timers<Timer>,
+    /// Events that the policy has yet to hear, and a buffer for its answers.
     outbox: Vec<Event>,
+    inbox: Vec<Decision>,
     nodes: Nodes,
-    apps: FxHashMap<AppId, Application>,
-    containers: FxHashMap<ContainerId, Granted>,
+    heartbeats: Heartbeats,
+    network: Network,
+    random: Xoshiro256PlusPlus,
+    apps: FxHashMap<AppId, Application<'a>>,
+    containers: Containers,
     /// These act once the policy has answered this instant's submissions and kills.
     asking: Vec<AppId>,
     failing: Vec<AppId>,
+    storing: Vec<AppId>,
+    /// Those that are running elastic stages.
+    elastic: Vec<AppId>,
+    arrived: usize,
     next_app: u64,
-    next_container: u64,
     running_tasks: u64,
     is_watched: bool,
+    is_ticking: bool,
     replay: Replay,
 }
 
 impl Simulation<'_> {
     fn run(&mut self, policy: &mut dyn Policy) -> Result<(), PolicyError> {
-        if !self.workload.is_empty() {
-            self.set_timer(self.now, Timer::Arrival(0));
-        }
-        while let Some(&Reverse((next_timer, _))) = self.timers.peek() {
-            self.now = self.nodes.next_heartbeat(self.now).map_or(next_timer, |beat| beat.min(next_timer));
-            self.fire_timers();
-            while !self.asking.is_empty() || !self.failing.is_empty() {
-                self.exchange(policy)?;
-                let asking = std::mem::take(&mut self.asking);
-                std::mem::take(&mut self.failing).into_iter().for_each(|app| self.fail_for_memory(app));
-                asking.into_iter().for_each(|app| self.ask(app));
+        self.set_timer(self.now, Timer::Arrival);
+        self.plan_failure(self.cluster.failures.map_or(0, |failures| failures.count));
+        while self.arrived < self.workload.len() || !self.apps.is_empty() {
+            let timer = self.timers.next();
+            let heartbeat = self.heartbeats.next(self.now).filter(|_| !self.is_quiet());
+            let Some(next) = timer.into_iter().chain(heartbeat).min() else { break };
+            self.now = next;
+            policy.skip_heartbeats(self.heartbeats.skipped_before(self.now));
+            let is_tick = self.fire_timers();
+            // Unless someone has yet to ask, endings go in one message with the heartbeats.
+            if is_tick || !self.asking.is_empty() || !self.failing.is_empty() {
+                self.converse(policy, is_tick)?;
             }
-            self.outbox.extend(self.nodes.heartbeats(self.now).into_iter().map(Event::Heartbeat));
-            self.exchange(policy)?;
+            self.heartbeats.send(self.now, &self.nodes, &mut self.outbox);
+            self.converse(policy, false)?;
+            self.keep_ticking();
         }
-        Ok(())
+        self.nodes.bill(self.now, &mut self.replay.usage);
+        self.nodes.audit_idle().map_err(PolicyError::Contradiction)
     }
 
     fn set_timer(&mut self, time: Timestamp, timer: Timer) {
-        self.timers.push(Reverse((time, timer)));
+        self.timers.set(time, timer);
     }
 
-    fn fire_timers(&mut self) {
-        while let Some(&Reverse((time, timer))) = self.timers.peek()
-            && time <= self.now
-        {
-            self.timers.pop();
+    /// Returns whether one of them was a tick.
+    fn fire_timers(&mut self) -> bool {
+        let was_ticking = self.is_ticking;
+        while let Some(timer) = self.timers.pop_due(self.now) {
             match timer {
-                Timer::TaskEnds(container) => self.end_task(container),
-                Timer::MasterIsUp(app) => self.start_master(app),
+                Timer::TaskEnds(container, task) => self.end_task(container, task),
+                Timer::IsUp(container) => self.come_up(container),
                 Timer::MasterHeartbeat(app) => self.master_heartbeat(app),
-                Timer::Arrival(job) => self.arrive(job),
+                Timer::MapsStarve(app) => self.relieve_maps(app),
+                Timer::Batch(app) => self.batch_arrives(app),
+                Timer::NodeIsUp(node) => self.node_comes_up(node),
+                Timer::NodeFails(left) => self.fail_node(left),
+                Timer::Arrival => self.arrive(),
+                Timer::Tick => {
+                    self.is_ticking = false;
+                    self.elastic.clone().into_iter().for_each(|app| self.report_loads(app));
+                }
                 Timer::StallCheck => self.check_for_stall(),
             }
-        }
-    }
-
-    /// Confirmations need no answer, and wait for the next message.
-    fn exchange(&mut self, policy: &mut dyn Policy) -> Result<(), PolicyError> {
-        if self.outbox.iter().all(|event| matches!(event, Event::Confirmed { .. })) {
-            return Ok(());
-        }
-        let mut decisions = Vec::new();
-        policy.decide(self.now, &self.outbox, &mut decisions)?;
-        self.outbox.clear();
-        for decision in decisions {
-            match decision {
-                Decision::Size { app, stage, size } => {
-                    if let Some(stage) =
-                        self.apps.get_mut(&app).and_then(|app| app.stages.get_mut(stage as usize))
-                    {
-                        stage.first_advice.get_or_insert(size);
-                        stage.advice = Some(size);
-                    }
-                }
-                Decision::Place(group) => self.commit(group),
+            if timer != Timer::Tick {
+                self.last_timer = self.now;
             }
         }
-        Ok(())
+        was_ticking && !self.is_ticking
     }
 
-    /// A placement is only a proposal: the stub keeps its own accounts, and checks against them.
-    fn commit(&mut self, group: Group) {
-        let taken = group.placements.iter().take_while(|placement| self.reserve(placement)).count();
-        if taken < group.placements.len() {
-            group.placements[..taken].iter().for_each(|placement| self.unreserve(placement));
-            return self.outbox.push(Event::Rejected(group.id));
-        }
-        let first = self.next_container;
-        self.next_container += taken as u64;
-        let ids = (first..self.next_container).map(ContainerId);
-        self.outbox.push(Event::Confirmed { group: group.id, containers: ids.clone().collect() });
-        ids.zip(group.placements).for_each(|(id, placement)| self.grant(id, placement));
-        self.last_progress = self.now;
+    fn is_quiet(&self) -> bool {
+        self.now - self.last_timer > QUIET_MS
     }
 
-    fn reserve(&mut self, placement: &Placement) -> bool {
-        let Some(app) = self.apps.get(&placement.app) else { return false };
-        let is_current = (app.priority(), app.role) == (placement.priority, placement.role);
-        match app.asked {
-            Some((size, count))
-                if is_current && size == placement.size && self.nodes.has_room(placement.node, size) =>
-            {
-                self.nodes.take(placement.node, size);
-                self.set_asked(placement.app, size, count - 1);
-                true
-            }
-            _ => false,
-        }
-    }
-
-    fn unreserve(&mut self, placement: &Placement) {
-        self.nodes.give_back(placement.node, placement.size);
-        let count = self.apps.get(&placement.app).and_then(|app| app.asked).map_or(0, |(_, count)| count);
-        self.set_asked(placement.app, placement.size, count + 1);
-    }
-
-    fn set_asked(&mut self, id: AppId, size: Resources, count: u32) {
-        let Some(app) = self.apps.get_mut(&id) else { return };
-        let asked = (count > 0).then_some((size, count));
-        let [old, new] =
-            [std::mem::replace(&mut app.asked, asked), asked].map(|asked| asked.map(|(size, _)| size));
-        if old != new {
-            self.nodes.rewant(old, new);
+    fn keep_ticking(&mut self) {
+        let is_elastic = self.cluster.config.spare.is_some() || !self.elastic.is_empty();
+        if is_elastic && !self.is_ticking && !self.is_quiet() {
+            self.is_ticking = true;
+            self.set_timer(self.now + TICK_MS, Timer::Tick);
         }
     }
 }

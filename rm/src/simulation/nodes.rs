@@ -1,104 +1,113 @@
-//! The NodeManagers: their free room, and when each next has a heartbeat worth sending.
+//! The NodeManagers' room, devices and state.
 
-use std::collections::{BTreeMap, BTreeSet};
+use yarnwise_domain::{Devices, NodeId, Resources, Timestamp};
 
-use rand::{Rng, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
-use yarnwise_domain::{NodeId, Resources, Timestamp};
+use crate::{Cluster, Usage};
 
-use crate::Cluster;
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    Running,
+    Draining,
+    Stopped,
+    Booting,
+    Failed,
+}
 
-pub(super) const HEARTBEAT_MS: i64 = 1000;
+pub(super) struct Node {
+    pub state: State,
+    pub devices: Devices,
+    /// What its tasks keep busy, which can exceed its cores where only memory is counted.
+    pub busy_cores: f64,
+    capacity: Resources,
+    used: Resources,
+}
 
-/// A node that has room for no waiting ask would be offered to nobody, so its heartbeats are skipped.
 pub(super) struct Nodes {
-    free: Vec<Resources>,
-    phases: Vec<i64>,
-    /// By phase. All others are `parked`, until a container ends there or a smaller ask comes.
-    awake: BTreeSet<(i64, NodeId)>,
-    parked: BTreeSet<NodeId>,
-    /// A container has just ended on these, which makes them report at once.
-    prompted: Vec<NodeId>,
-    /// How many applications wait for each size.
-    wanted: BTreeMap<Resources, u32>,
+    pub all: Vec<Node>,
+    pub counts_vcores: bool,
+    /// Of the nodes that are running or draining.
+    pub free_mb: u64,
+    /// The nodes that cost money, and up to when they have been paid for.
+    billed: (u64, Resources),
+    billed_until: Timestamp,
 }
 
 impl Nodes {
-    pub fn new(cluster: &Cluster, seed: u64) -> Self {
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let phases: Vec<i64> = cluster.nodes.iter().map(|_| random.gen_range(0..HEARTBEAT_MS)).collect();
-        Self {
-            free: cluster.nodes.iter().map(|node| node.info.capacity).collect(),
-            awake: phases.iter().zip(&cluster.nodes).map(|(&phase, node)| (phase, node.info.id)).collect(),
-            phases,
-            parked: BTreeSet::new(),
-            prompted: Vec::new(),
-            wanted: BTreeMap::new(),
-        }
+    pub fn new(cluster: &Cluster, counts_vcores: bool, start: Timestamp) -> Self {
+        let all = cluster.nodes.iter().map(|machine| Node {
+            state: State::Running,
+            devices: Devices::new(machine.info.capacity.fpgas()),
+            busy_cores: 0.0,
+            capacity: machine.info.capacity,
+            used: Resources::NONE,
+        });
+        let whole: Resources = cluster.nodes.iter().map(|machine| machine.info.capacity).sum();
+        let billed = (cluster.nodes.len() as u64, whole);
+        Self { all: all.collect(), counts_vcores, free_mb: whole.memory_mb(), billed, billed_until: start }
+    }
+
+    pub fn get(&mut self, node: NodeId) -> &mut Node {
+        &mut self.all[node.0 as usize]
+    }
+
+    /// The part of a size that takes up room.
+    pub fn counted(&self, size: Resources) -> Resources {
+        if self.counts_vcores { size } else { Resources::new(size.memory_mb(), 0).with_fpgas(size.fpgas()) }
+    }
+
+    /// `None` unless it is running.
+    pub fn room(&self, node: NodeId) -> Option<Resources> {
+        let node = self.all.get(node.0 as usize)?;
+        (node.state == State::Running).then(|| node.capacity - node.used)
     }
 
     pub fn has_room(&self, node: NodeId, size: Resources) -> bool {
-        self.free.get(node.0 as usize).is_some_and(|&free| size.fits_in(free))
+        self.room(node).is_some_and(|room| self.counted(size).fits_in(room))
     }
 
     pub fn take(&mut self, node: NodeId, size: Resources) {
-        self.free[node.0 as usize] -= size;
+        let size = self.counted(size);
+        self.get(node).used += size;
+        self.free_mb -= size.memory_mb();
     }
 
     pub fn give_back(&mut self, node: NodeId, size: Resources) {
-        self.free[node.0 as usize] += size;
-        self.prompted.push(node);
-        if self.parked.remove(&node) {
-            self.awake.insert((self.phases[node.0 as usize], node));
-        }
+        let size = self.counted(size);
+        self.get(node).used -= size;
+        self.free_mb += size.memory_mb();
     }
 
-    /// An application's waiting ask has changed from one size to another, or to or from none.
-    pub fn rewant(&mut self, old: Option<Resources>, new: Option<Resources>) {
-        if let Some(size) = new {
-            if !self.wanted.keys().any(|known| known.fits_in(size)) {
-                let woken = std::mem::take(&mut self.parked).into_iter();
-                self.awake.extend(woken.map(|node| (self.phases[node.0 as usize], node)));
-            }
-            *self.wanted.entry(size).or_default() += 1;
-        }
-        if let Some((size, count)) = old.and_then(|size| Some((size, self.wanted.get_mut(&size)?))) {
-            *count -= 1;
-            if *count == 0 {
-                self.wanted.remove(&size);
-            }
-        }
+    pub fn is_drained(&self, node: NodeId) -> bool {
+        let node = &self.all[node.0 as usize];
+        node.state == State::Draining && node.used == Resources::NONE
     }
 
-    pub fn next_heartbeat(&self, now: Timestamp) -> Option<Timestamp> {
-        if self.wanted.is_empty() {
-            return None;
+    /// A node is empty when it goes down, and its devices are blank when it comes back.
+    pub fn set_state(&mut self, id: NodeId, state: State, now: Timestamp, usage: &mut Usage) {
+        self.bill(now, usage);
+        let is_billed = |state| u64::from(!matches!(state, State::Stopped | State::Failed));
+        let is_up = |state| u64::from(matches!(state, State::Running | State::Draining));
+        let node = &mut self.all[id.0 as usize];
+        let (old, capacity) = (std::mem::replace(&mut node.state, state), node.capacity);
+        if is_up(state) == 0 {
+            node.devices = Devices::new(capacity.fpgas());
         }
-        if !self.prompted.is_empty() {
-            return Some(now);
-        }
-        let phase = now.0.rem_euclid(HEARTBEAT_MS);
-        let later = self.awake.range((phase + 1, NodeId(0))..).next().map(|&(next, _)| next);
-        let next = later.or_else(|| self.awake.first().map(|&(next, _)| next + HEARTBEAT_MS))?;
-        Some(now + (next - phase))
+        self.free_mb = self.free_mb + is_up(state) * capacity.memory_mb() - is_up(old) * capacity.memory_mb();
+        self.billed.0 = self.billed.0 + is_billed(state) - is_billed(old);
+        self.billed.1 = self.billed.1 + capacity.times(is_billed(state)) - capacity.times(is_billed(old));
     }
 
-    pub fn heartbeats(&mut self, now: Timestamp) -> Vec<NodeId> {
-        let mut due = std::mem::take(&mut self.prompted);
-        if self.wanted.is_empty() {
-            return Vec::new();
+    pub fn bill(&mut self, now: Timestamp, usage: &mut Usage) {
+        let seconds = now.seconds_since(std::mem::replace(&mut self.billed_until, now));
+        usage.node_seconds += seconds * self.billed.0 as f64;
+        usage.node_mb_seconds += seconds * self.billed.1.memory_mb() as f64;
+        usage.node_vcore_seconds += seconds * self.billed.1.vcores() as f64;
+    }
+
+    pub fn audit_idle(&self) -> Result<(), String> {
+        match self.all.iter().position(|node| node.used != Resources::NONE) {
+            Some(node) => Err(format!("node {node} still holds containers after the last job")),
+            None => Ok(()),
         }
-        let phase = now.0.rem_euclid(HEARTBEAT_MS);
-        due.extend(self.awake.range((phase, NodeId(0))..(phase + 1, NodeId(0))).map(|&(_, node)| node));
-        due.sort_unstable();
-        due.dedup();
-        due.retain(|&node| {
-            let is_useful = self.wanted.keys().any(|size| size.fits_in(self.free[node.0 as usize]));
-            if !is_useful && self.awake.remove(&(self.phases[node.0 as usize], node)) {
-                self.parked.insert(node);
-            }
-            is_useful
-        });
-        due
     }
 }

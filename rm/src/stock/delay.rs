@@ -4,61 +4,60 @@ use yarnwise_domain::{Demand, Locality};
 
 use super::StockKind;
 
-/// Capacity's `node-locality-delay`.
-const NODE_LOCALITY_DELAY: usize = 40;
-/// Fair's `locality.threshold.node` and `.rack`, as a share of the nodes.
-const FAIR_THRESHOLD: f64 = 0.5;
+/// Capacity's `node-locality-delay`, as it ships.
+const NODE_LOCALITY_DELAY: u64 = 40;
 
+/// For one ask.
 pub(super) struct Delay {
-    priority: u32,
-    offers: usize,
+    offers: u64,
+    /// The cluster's count of skipped heartbeats when `offers` last took them in.
+    pub skipped: u64,
     /// For Fair only.
     allowed: Locality,
 }
 
-impl Default for Delay {
-    fn default() -> Self {
-        Self { priority: 0, offers: 0, allowed: Locality::Node }
-    }
-}
-
 impl Delay {
-    pub fn accepts(&mut self, kind: StockKind, demand: &Demand, offered: Locality, nodes: usize) -> bool {
-        if self.priority != demand.priority {
-            *self = Self { priority: demand.priority, ..Self::default() };
-        }
-        self.offers += 1;
-        match kind {
+    pub fn new(skipped: u64) -> Self {
+        Self { offers: 0, skipped, allowed: Locality::Node }
+    }
+
+    pub fn accepts(
+        &mut self,
+        kind: StockKind,
+        demand: &Demand,
+        offered: Locality,
+        nodes: u64,
+        skipped: u64,
+    ) -> bool {
+        self.offers += 1 + skipped - std::mem::replace(&mut self.skipped, skipped);
+        match (kind, offered) {
             _ if !demand.has_preference() => true,
-            StockKind::Fifo => true,
-            StockKind::Capacity => self.capacity_accepts(demand, offered, nodes),
-            StockKind::Fair => self.fair_accepts(offered, nodes),
+            (StockKind::Fifo | StockKind::FairDefault, _) => true,
+            (StockKind::Fair, _) => self.fair_accepts(offered, nodes),
+            (_, Locality::Node) => true,
+            (StockKind::Capacity | StockKind::Hama, _) => self.offers > nodes,
+            (StockKind::CapacityDefault, Locality::Rack) => self.offers > nodes.min(NODE_LOCALITY_DELAY),
+            (StockKind::CapacityDefault, Locality::OffSwitch) => {
+                let spread = (demand.locations() as f64 / nodes as f64).min(1.0);
+                self.offers as f64 > (f64::from(demand.pending()) * spread).min(nodes as f64)
+            }
         }
     }
 
-    fn capacity_accepts(&mut self, demand: &Demand, offered: Locality, nodes: usize) -> bool {
-        let spread = (demand.locations() as f64 / nodes as f64).min(1.0);
-        let needed = match offered {
-            Locality::Node => 0.0,
-            Locality::Rack => NODE_LOCALITY_DELAY as f64,
-            Locality::OffSwitch => f64::from(demand.pending()) * spread,
-        };
-        let accepts = self.offers as f64 > needed.min(nodes as f64);
-        if accepts && offered != Locality::OffSwitch {
+    pub fn granted(&mut self, kind: StockKind, locality: Locality) {
+        if kind == StockKind::Fair {
+            (self.allowed, self.offers) = (locality.min(self.allowed), 0);
+        } else if locality != Locality::OffSwitch {
             self.offers = 0;
         }
-        accepts
     }
 
-    fn fair_accepts(&mut self, offered: Locality, nodes: usize) -> bool {
-        if self.offers as f64 > FAIR_THRESHOLD * nodes as f64 && self.allowed != Locality::OffSwitch {
+    /// With `locality.threshold.node` and `.rack` at 1.
+    fn fair_accepts(&mut self, offered: Locality, nodes: u64) -> bool {
+        while self.offers > nodes && self.allowed != Locality::OffSwitch {
             self.allowed = if self.allowed == Locality::Node { Locality::Rack } else { Locality::OffSwitch };
-            self.offers = 0;
+            self.offers -= nodes + 1;
         }
-        let accepts = offered <= self.allowed;
-        if accepts {
-            (self.allowed, self.offers) = (offered, 0);
-        }
-        accepts
+        offered <= self.allowed
     }
 }

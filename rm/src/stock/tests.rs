@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use yarnwise_domain::{Ask, Location, NodeInfo, RackId, Resources, StageRequest, Submission};
+use yarnwise_domain::{Config, Location, QueueRule, RackId, Role, StageRequest, Submission};
 
 use super::*;
 
@@ -10,7 +10,7 @@ fn cluster(kind: StockKind) -> Stock {
     for id in 0..4 {
         send(
             &mut stock,
-            Event::NodeAdded(NodeInfo { id: NodeId(id), rack: RackId(0), capacity: Resources::new(4096, 4) }),
+            Event::NodeAdded(NodeInfo::ordinary(NodeId(id), RackId(0), Resources::new(4096, 4))),
         );
     }
     stock
@@ -26,6 +26,10 @@ fn send(stock: &mut Stock, event: Event) -> Vec<u64> {
 }
 
 fn submit(stock: &mut Stock, app: u64, queue: &str, role: Role, places: &[Location]) {
+    submit_sized(stock, app, queue, role, places, Resources::new(1024, 1));
+}
+
+fn submit_sized(stock: &mut Stock, app: u64, queue: &str, role: Role, places: &[Location], size: Resources) {
     let submission = Submission {
         queue: queue.into(),
         stages: vec![StageRequest::named("map", 9)],
@@ -35,8 +39,13 @@ fn submit(stock: &mut Stock, app: u64, queue: &str, role: Role, places: &[Locati
     send(stock, Event::Submitted { app: AppId(app), submission: Arc::new(submission) });
     send(
         stock,
-        Event::Asked(Ask { app: AppId(app), priority: 20, role, size: Resources::new(1024, 1), counts }),
+        Event::Asked(Ask { app: AppId(app), priority: 20, role, size, widest: Locality::OffSwitch, counts }),
     );
+}
+
+/// The containers placed in so many rounds of heartbeats.
+fn rounds(stock: &mut Stock, count: u32) -> usize {
+    (0..4 * count).map(|beat| send(stock, Event::Heartbeat(NodeId(beat % 4))).len()).sum()
 }
 
 #[test]
@@ -59,10 +68,21 @@ fn fifo_goes_by_age_capacity_by_queue_and_fair_by_application() {
 }
 
 #[test]
-fn a_rack_local_node_is_taken_only_after_enough_offers() {
-    for (kind, expected) in [(StockKind::Fifo, 1), (StockKind::Capacity, 5), (StockKind::Fair, 3)] {
+fn a_rack_local_node_is_taken_only_after_enough_offers_of_which_skipped_heartbeats_are_some() {
+    use StockKind::*;
+    for (kind, skipped, expected) in [
+        (Fifo, 0, 1),
+        (FairDefault, 0, 1),
+        (Capacity, 0, 5),
+        (CapacityDefault, 0, 5),
+        (Fair, 0, 5),
+        (Capacity, 3, 2),
+        (Fair, 3, 2),
+    ] {
         let mut stock = cluster(kind);
+        stock.skip_heartbeats(100);
         submit(&mut stock, 1, "", Role::Stage(0), &[Location::Node(NodeId(3)), Location::Rack(RackId(0))]);
+        stock.skip_heartbeats(skipped);
         let offers = (1..10).find(|_| !send(&mut stock, Event::Heartbeat(NodeId(0))).is_empty());
         assert_eq!(offers, Some(expected), "{kind:?}");
     }
@@ -70,10 +90,47 @@ fn a_rack_local_node_is_taken_only_after_enough_offers() {
 
 #[test]
 fn only_fifo_lets_application_masters_fill_the_cluster() {
-    for (kind, expected) in [(StockKind::Fifo, 9), (StockKind::Capacity, 4), (StockKind::Fair, 4)] {
+    use StockKind::*;
+    for (kind, expected) in [(Fifo, 9), (Capacity, 2), (Fair, 1), (CapacityDefault, 1), (FairDefault, 8)] {
         let mut stock = cluster(kind);
         submit(&mut stock, 1, "", Role::Master, &[]);
-        let placed: usize = (0..4).map(|node| send(&mut stock, Event::Heartbeat(NodeId(node))).len()).sum();
-        assert_eq!(placed, expected, "{kind:?}");
+        assert_eq!(rounds(&mut stock, 9), expected, "{kind:?}");
+    }
+}
+
+#[test]
+fn as_they_ship_they_grant_one_container_a_heartbeat_and_capacity_counts_only_memory() {
+    use StockKind::*;
+    for (kind, expected) in
+        [(Capacity, [4, 0]), (CapacityDefault, [4, 4]), (FairDefault, [4, 0]), (Fifo, [9, 0])]
+    {
+        let mut stock = cluster(kind);
+        submit_sized(&mut stock, 1, "", Role::Stage(0), &[], Resources::new(1024, 4));
+        assert_eq!([rounds(&mut stock, 1), rounds(&mut stock, 1)], expected, "{kind:?}");
+    }
+}
+
+#[test]
+fn a_lone_user_borrows_up_to_the_queues_limit_unless_capacity_is_as_it_ships() {
+    use StockKind::*;
+    for (kind, expected) in [(Capacity, 8), (Fair, 8), (FairDefault, 8), (CapacityDefault, 5), (Fifo, 9)] {
+        let mut stock = cluster(kind);
+        let queues = vec![QueueRule { name: "etl".into(), guarantee: 0.25, limit: 0.5 }];
+        send(&mut stock, Event::Configured(Box::new(Config { queues, ..Config::default() })));
+        submit(&mut stock, 1, "etl", Role::Stage(0), &[]);
+        assert_eq!(rounds(&mut stock, 9), expected, "{kind:?}");
+    }
+}
+
+#[test]
+fn an_ask_too_large_for_the_free_room_reserves_the_node_except_under_fifo() {
+    for (kind, expected) in
+        [(StockKind::Capacity, vec![]), (StockKind::Fair, vec![]), (StockKind::Fifo, vec![2])]
+    {
+        let mut stock = cluster(kind);
+        submit_sized(&mut stock, 1, "", Role::Stage(0), &[], Resources::new(3072, 1));
+        assert_eq!(send(&mut stock, Event::Heartbeat(NodeId(0))), [1]);
+        submit(&mut stock, 2, "", Role::Stage(0), &[]);
+        assert_eq!(send(&mut stock, Event::Heartbeat(NodeId(0))), expected, "{kind:?}");
     }
 }

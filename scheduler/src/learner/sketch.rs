@@ -76,5 +76,6 @@ fn merge(given: &StageRequest, usual: &StageRequest) -> StageRequest {
         seconds: given.seconds.or(usual.seconds),
         heap_mb: given.heap_mb.or(usual.heap_mb),
         sort_buffer_mb: given.sort_buffer_mb.or(usual.sort_buffer_mb),
+        ..given.clone()
     }
 }

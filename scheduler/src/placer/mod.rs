@@ -1,65 +1,91 @@
-//! Placement: at a heartbeat, choose the next ask, choose its node, and hold the room.
+//! Placement. At a heartbeat: take asks in order, choose a node for each, and hold the room. Once a
+//! second: review who is starving, what is reserved, and how many nodes there should be.
 
+mod admission;
+mod autoscale;
+mod choice;
+mod elastic;
+mod explain;
+mod fairness;
+mod fill;
+mod fpga;
+mod gang;
 mod locality;
+mod node_kinds;
 mod queues;
-#[cfg(test)]
-mod tests;
+mod reservation;
+mod room;
+mod systems;
+mod traffic;
 mod work;
+
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use yarnwise_domain::{
-    AppId, ContainerId, Decision, Event, Exit, Ledger, NodeId, Outcome, Policy, PolicyError, Resources, Role,
-    Submission, Timestamp,
+    App, AppId, BlockRequest, Decision, Demand, Event, Ledger, NodeId, Policy, PolicyError, Replicas,
+    Timestamp,
 };
 
-use crate::{Advice, Learner, Lesson};
-use queues::{Queues, Ticket};
+use crate::Advisor;
+use autoscale::Autoscaler;
+use elastic::Pool;
+pub use explain::Standing;
+use fairness::{Fairness, Urgency};
+use fpga::Accelerators;
+use locality::{Levels, Patience};
+use node_kinds::NodeKinds;
+use queues::{Queues, Rank, Ticket};
+use reservation::Reservations;
+pub use systems::{System, Systems};
+use traffic::Traffic;
 use work::Work;
 
-/// How many asks that are waiting for a local node a heartbeat looks past.
-const LOOK_AHEAD: usize = 8;
-/// For one heartbeat, which bounds its cost and its reply.
-const MAX_PLACEMENTS: usize = 1000;
-
-/// The learning half, as the placing half sees it.
-pub trait Advisor {
-    fn advise(&self, submission: &Submission) -> Advice;
-    fn size_after_kill(&self, submission: &Submission, stage: usize, killed_mb: u32) -> u32;
-    fn shares(&self) -> Vec<(String, f64)>;
-    fn learn(&mut self, lesson: Lesson) -> Result<(), PolicyError>;
-}
-
-impl Advisor for Learner {
-    fn advise(&self, submission: &Submission) -> Advice {
-        Learner::advise(self, submission)
-    }
-
-    fn size_after_kill(&self, submission: &Submission, stage: usize, killed_mb: u32) -> u32 {
-        Learner::size_after_kill(self, submission, stage, killed_mb)
-    }
-
-    fn shares(&self) -> Vec<(String, f64)> {
-        Learner::shares(self)
-    }
-
-    fn learn(&mut self, lesson: Lesson) -> Result<(), PolicyError> {
-        Learner::learn(self, &lesson);
-        Ok(())
-    }
-}
+const REVIEW_MS: i64 = 1000;
 
 pub struct Scheduler<A> {
     advisor: A,
+    placer: Placer,
+}
+
+#[derive(Default)]
+struct Placer {
+    systems: Systems,
+    now: Timestamp,
+    reviewed_at: Timestamp,
     ledger: Ledger,
-    queues: Queues,
     apps: FxHashMap<AppId, Tracked>,
+    queues: Queues,
+    /// Out of the queues until the next review, since no heartbeat before then can help them.
+    parked: Vec<AppId>,
+    /// The furthest back in the queues that anyone has been served since the last review.
+    last_served: Option<Rank>,
+    fairness: Fairness,
+    kinds: NodeKinds,
+    accelerators: Accelerators,
+    levels: Levels,
+    traffic: Traffic,
+    reservations: Reservations,
+    autoscaler: Autoscaler,
 }
 
 struct Tracked {
     work: Work,
     ticket: Ticket,
-    /// Since when its ask has been passed over for want of a local node.
-    passed_over: Option<Timestamp>,
+    urgency: Urgency,
+    /// Since it began to wait, or last got a container. `None` while it wants nothing.
+    unserved_since: Option<Timestamp>,
+    is_parked: bool,
+    /// When a search of many nodes last found only room that it would rather not take.
+    declined_at: Option<Timestamp>,
+    patience: Patience,
+    /// By stage.
+    pools: BTreeMap<u32, Pool>,
+}
+
+/// The earliest stage goes first, since later ones cannot finish without it.
+fn next_ask(app: &App) -> Option<&Demand> {
+    app.waiting().min_by_key(|demand| demand.role)
 }
 
 impl<A: Advisor> Policy for Scheduler<A> {
@@ -69,132 +95,146 @@ impl<A: Advisor> Policy for Scheduler<A> {
         events: &[Event],
         decisions: &mut Vec<Decision>,
     ) -> Result<(), PolicyError> {
-        for event in events {
-            // These two need what the ledger is about to forget.
-            match event {
-                Event::Ended { container, exit } => self.container_ended(*container, *exit, decisions)?,
-                Event::Finished { app, outcome: Some(outcome) } => self.app_finished(*app, outcome)?,
-                _ => {}
-            }
-            self.ledger.apply(now, event)?;
-            match event {
-                Event::Submitted { app, submission } => self.admit(now, *app, submission, decisions),
-                Event::Heartbeat(node) => self.fill(now, *node, decisions),
-                _ => {}
-            }
+        self.placer.now = now;
+        let heard = events.iter().try_for_each(|event| self.hear(event, decisions));
+        if heard.is_ok() {
+            self.placer.review_if_due(decisions);
         }
-        self.requeue_changed();
-        Ok(())
+        self.placer.requeue_changed();
+        heard
+    }
+
+    fn place_blocks(&mut self, request: &BlockRequest) -> Result<Vec<Replicas>, PolicyError> {
+        request.validate()?;
+        Ok(self.placer.advise_replicas(request))
     }
 }
 
 impl<A: Advisor> Scheduler<A> {
-    pub fn new(advisor: A) -> Self {
-        Self { advisor, ledger: Ledger::default(), queues: Queues::default(), apps: FxHashMap::default() }
+    pub fn new(advisor: A, systems: Systems) -> Self {
+        Self { advisor, placer: Placer { systems, ..Placer::default() } }
     }
 
-    /// Checks that the accounts add up.
+    fn hear(&mut self, event: &Event, decisions: &mut Vec<Decision>) -> Result<(), PolicyError> {
+        // These two need what the ledger is about to forget.
+        match event {
+            Event::Ended { container, exit } => self.container_ended(*container, *exit, decisions)?,
+            Event::Finished { app, outcome: Some(outcome) } => self.app_finished(*app, outcome)?,
+            _ => {}
+        }
+        self.placer.ledger.apply(self.placer.now, event)?;
+        match event {
+            Event::Submitted { app, submission } => self.admit(*app, submission, decisions),
+            _ => self.placer.react(event, decisions),
+        }
+        Ok(())
+    }
+
+    /// Checks that the accounts add up, and that nothing outlives its application.
     pub fn audit(&self) -> Result<(), String> {
-        self.ledger.audit()?;
-        let used = self.apps.keys().filter_map(|&id| self.ledger.app(id)).map(|app| app.used).sum();
-        self.queues.audit(used)
-    }
-
-    fn admit(&mut self, now: Timestamp, app: AppId, submission: &Submission, decisions: &mut Vec<Decision>) {
-        let advice = self.advisor.advise(submission);
-        let sizes = advice
-            .stages
-            .iter()
-            .map(|stage| self.ledger.grantable(Resources::new(stage.memory_mb.into(), stage.vcores.into())));
-        let sizes: Vec<Resources> = sizes.collect();
-        decisions.extend((0..).zip(&sizes).map(|(stage, &size)| Decision::Size { app, stage, size }));
-        let ticket = self.queues.join(&advice.job_type);
-        self.queues.set_shares(&self.advisor.shares());
-        let work = Work::new(now, submission, &advice, &sizes);
-        if let Some(predecessor) = self.apps.insert(app, Tracked { work, ticket, passed_over: None }) {
-            self.queues.leave(predecessor.ticket);
+        let Placer { ledger, apps, queues, reservations, .. } = &self.placer;
+        ledger.audit()?;
+        if let Some(id) = apps.keys().find(|&&id| ledger.app(id).is_none()) {
+            return Err(format!("application {id} is tracked after its end"));
         }
+        queues.audit(apps.keys().filter_map(|&id| ledger.app(id)).map(|app| app.used).sum())?;
+        reservations.audit(ledger)
     }
 
-    fn container_ended(
-        &mut self,
-        id: ContainerId,
-        exit: Exit,
-        decisions: &mut Vec<Decision>,
-    ) -> Result<(), PolicyError> {
-        let Some(placement) = self.ledger.container(id).map(|container| container.placement) else {
-            return Ok(());
-        };
-        let (Role::Stage(stage), Some(tracked), Some(app)) =
-            (placement.role, self.apps.get_mut(&placement.app), self.ledger.app(placement.app))
-        else {
-            return Ok(());
-        };
-        match exit {
-            Exit::Finished => tracked.work.task_finished(stage),
-            Exit::OutOfMemory if tracked.work.is_new_kill(stage, placement.size) => {
-                let memory_mb = u32::try_from(placement.size.memory_mb()).unwrap_or(u32::MAX);
-                let larger = self.advisor.size_after_kill(&app.submission, stage as usize, memory_mb);
-                self.advisor.learn(Lesson::Killed {
-                    submission: (*app.submission).clone(),
-                    stage,
-                    memory_mb,
-                })?;
-                let size = self.ledger.grantable(Resources::new(larger.into(), placement.size.vcores()));
-                tracked.work.resize(stage, size);
-                decisions.push(Decision::Size { app: placement.app, stage, size });
+    /// Whether it holds and reserves nothing for anyone.
+    pub fn is_idle(&self) -> bool {
+        self.placer.ledger.is_idle() && self.placer.queues.is_empty() && self.placer.reservations.is_empty()
+    }
+}
+
+impl Placer {
+    fn react(&mut self, event: &Event, decisions: &mut Vec<Decision>) {
+        match event {
+            Event::Heartbeat(node) => {
+                self.review_if_due(decisions);
+                self.fill(*node, decisions);
             }
-            Exit::OutOfMemory | Exit::Released => {}
-        }
-        Ok(())
-    }
-
-    fn app_finished(&mut self, id: AppId, outcome: &Outcome) -> Result<(), PolicyError> {
-        let Some(app) = self.ledger.app(id) else { return Ok(()) };
-        outcome.validate(&app.submission)?;
-        self.advisor
-            .learn(Lesson::Finished { submission: (*app.submission).clone(), outcome: outcome.clone() })?;
-        self.queues.set_shares(&self.advisor.shares());
-        Ok(())
-    }
-
-    fn fill(&mut self, now: Timestamp, beating: NodeId, decisions: &mut Vec<Decision>) {
-        let (mut passed, most_decisions) = (Vec::new(), decisions.len() + MAX_PLACEMENTS);
-        while passed.len() < LOOK_AHEAD && decisions.len() < most_decisions {
-            self.requeue_changed();
-            let Some(id) = self.next_in_line(beating, &passed) else { break };
-            let Some((tracked, app)) = self.apps.get_mut(&id).zip(self.ledger.app(id)) else { break };
-            let Some(demand) = app.waiting().next() else { break };
-            let (priority, node) = (
-                demand.priority,
-                locality::choose(&self.ledger, demand, beating, now, &mut tracked.passed_over),
-            );
-            match node.and_then(|node| self.ledger.propose(now, id, priority, node)) {
-                Some(group) => decisions.push(Decision::Place(group)),
-                None => passed.push(id),
+            Event::Asked(ask) => {
+                self.accelerators.note_ask(ask.size);
+                decisions.extend(self.ledger.screen_asks(ask.app));
+                self.apps.entry(ask.app).and_modify(|tracked| tracked.declined_at = None);
+                self.unpark(ask.app);
             }
+            Event::Loaded(load) if self.systems.has(System::Elastic) => self.scale(load, decisions),
+            Event::NodeAdded(node) => {
+                self.kinds.add(node, self.systems);
+                self.autoscaler.node_added(node);
+                self.reservations.free_node(node.id);
+            }
+            Event::NodeDraining(node) | Event::NodeRemoved(node) => self.forget_node(*node),
+            Event::Blacklisted { app, .. } => self.reservations.cancel(*app),
+            Event::Finished { .. } => self.requeue_changed(),
+            _ => {}
         }
     }
 
-    fn next_in_line(&self, node: NodeId, passed: &[AppId]) -> Option<AppId> {
-        let room = self.ledger.node(node)?.free();
-        self.queues.first(self.ledger.capacity(), passed, |size, is_master| {
-            size.fits_in(room) && (!is_master || self.ledger.admits_master(size))
-        })
+    fn forget_node(&mut self, node: NodeId) {
+        self.kinds.remove(node);
+        self.reservations.free_node(node);
+    }
+
+    fn review_if_due(&mut self, decisions: &mut Vec<Decision>) {
+        // A clock that has been set back makes it due as well.
+        if (0..REVIEW_MS).contains(&(self.now - self.reviewed_at)) {
+            return;
+        }
+        self.reviewed_at = self.now;
+        self.requeue_changed();
+        while let Some(id) = self.parked.pop() {
+            self.unpark(id);
+        }
+        self.review_fairness();
+        self.review_reservations(decisions);
+        self.review_cluster_size(decisions);
+    }
+
+    fn park(&mut self, id: AppId) {
+        self.apps.entry(id).and_modify(|tracked| tracked.is_parked = true);
+        self.parked.push(id);
+        self.requeue(id);
+    }
+
+    fn unpark(&mut self, id: AppId) {
+        if self.apps.get_mut(&id).is_some_and(|tracked| std::mem::take(&mut tracked.is_parked)) {
+            self.requeue(id);
+        }
     }
 
     fn requeue_changed(&mut self) {
         while let Some(id) = self.ledger.next_changed() {
-            match (self.ledger.app(id), self.apps.get_mut(&id)) {
-                (Some(app), Some(tracked)) => {
-                    let turn = tracked.work.turn(self.ledger.capacity());
-                    self.queues.update(&mut tracked.ticket, id, app, turn);
-                }
-                (None, Some(_)) => {
-                    self.apps.remove(&id).into_iter().for_each(|gone| self.queues.leave(gone.ticket))
-                }
-                _ => {}
-            }
+            self.requeue(id);
+        }
+    }
+
+    fn requeue(&mut self, id: AppId) {
+        let Some(tracked) = self.apps.get_mut(&id) else { return };
+        let Some(app) = self.ledger.app(id) else { return self.forget_app(id) };
+        let ask = next_ask(app);
+        if ask.is_some() != tracked.unserved_since.is_some() {
+            tracked.unserved_since = ask.map(|_| self.now);
+            tracked.patience.reset();
+            self.fairness.set_waiting(id, app.user, tracked.unserved_since);
+        }
+        if ask.is_none() {
+            self.reservations.cancel(id);
+        }
+        tracked.urgency = tracked.urgency.kept(app, &self.ledger, tracked.unserved_since);
+        let place = ask
+            .filter(|_| !tracked.is_parked)
+            .map(|ask| (ask, tracked.turn(id, app, &self.ledger, self.systems)));
+        self.queues.update(&mut tracked.ticket, app, place);
+    }
+
+    fn forget_app(&mut self, id: AppId) {
+        if let Some(gone) = self.apps.remove(&id) {
+            self.fairness.set_waiting(id, gone.ticket.user, None);
+            self.queues.leave(gone.ticket);
+            self.reservations.cancel(id);
         }
     }
 }

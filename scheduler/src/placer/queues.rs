@@ -1,107 +1,176 @@
-//! A queue for each job type. Queues below their share go first, and the rest borrow what is left.
+//! A queue for each job type, inside each of the administrator's. Those below their guarantee go
+//! first; then, at equal priority, the types below their share. The rest borrow what is left.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use yarnwise_domain::{App, AppId, Resources, Role, Timestamp};
+use yarnwise_domain::{App, AppId, Demand, Ledger, Resources, Role, Timestamp};
+
+use super::fairness::{Precedence, Turn};
+use super::room::admits_master;
 
 #[derive(Default)]
-pub(super) struct Queues(Vec<Queue>);
+pub(super) struct Queues {
+    types: Vec<JobType>,
+    /// By size, so that a search looks at one application for each size, however many wait.
+    lines: Vec<(Line, BTreeSet<Turn>)>,
+}
 
 #[derive(Default)]
-struct Queue {
-    job_type: String,
+struct JobType {
+    name: String,
     share: f64,
     used: Resources,
     members: usize,
-    /// By size, so that a search looks at one application for each size, however many wait.
-    waiting: BTreeMap<Class, BTreeSet<(Timestamp, AppId)>>,
 }
 
-/// A size, and whether it is for an application master.
-type Class = (Resources, bool);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Line {
+    size: Resources,
+    is_for_masters: bool,
+    queue: usize,
+    job_type: usize,
+}
+
+/// A place in the order of all who wait. The least goes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank {
+    pub has_guarantee_met: bool,
+    pub precedence: Precedence,
+    is_borrowing: bool,
+    due: Timestamp,
+    pub app: AppId,
+    queue: usize,
+    job_type: usize,
+}
 
 /// What the queues hold for one application.
 pub(super) struct Ticket {
+    pub user: usize,
     queue: usize,
+    job_type: usize,
     used: Resources,
-    waiting: Option<(Class, (Timestamp, AppId))>,
+    place: Option<(Line, Turn)>,
 }
 
 impl Queues {
-    pub fn join(&mut self, job_type: &str) -> Ticket {
-        let own = self.0.iter().position(|queue| queue.job_type == job_type);
-        let queue = own.or_else(|| self.0.iter().position(|queue| queue.members == 0)).unwrap_or_else(|| {
-            self.0.push(Queue::default());
-            self.0.len() - 1
-        });
-        job_type.clone_into(&mut self.0[queue].job_type);
-        self.0[queue].members += 1;
-        Ticket { queue, used: Resources::NONE, waiting: None }
+    pub fn join(&mut self, name: &str, app: &App) -> Ticket {
+        let own = self.types.iter().position(|known| known.name == name);
+        let job_type =
+            own.or_else(|| self.types.iter().position(|known| known.members == 0)).unwrap_or_else(|| {
+                self.types.push(JobType::default());
+                self.types.len() - 1
+            });
+        name.clone_into(&mut self.types[job_type].name);
+        self.types[job_type].members += 1;
+        Ticket { user: app.user, queue: app.queue, job_type, used: Resources::NONE, place: None }
     }
 
-    pub fn leave(&mut self, ticket: Ticket) {
-        let queue = &mut self.0[ticket.queue];
-        queue.members -= 1;
-        queue.used -= ticket.used;
-        queue.stop_waiting(&ticket);
+    pub fn leave(&mut self, mut ticket: Ticket) {
+        self.types[ticket.job_type].members -= 1;
+        self.types[ticket.job_type].used -= ticket.used;
+        self.move_to(&mut ticket, None);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
     }
 
     /// A type that the quota table has yet to meet gets an even share.
     pub fn set_shares(&mut self, shares: &[(String, f64)]) {
-        for queue in &mut self.0 {
-            let known = shares.iter().find(|(job_type, _)| *job_type == queue.job_type);
-            queue.share = known.map_or(1.0 / (shares.len() + 1) as f64, |&(_, share)| share);
+        for job_type in &mut self.types {
+            let known = shares.iter().find(|(name, _)| *name == job_type.name);
+            job_type.share = known.map_or(1.0 / (shares.len() + 1) as f64, |&(_, share)| share);
         }
     }
 
-    pub fn update(&mut self, ticket: &mut Ticket, id: AppId, app: &App, turn: Timestamp) {
-        let queue = &mut self.0[ticket.queue];
-        queue.used = queue.used - ticket.used + app.used;
+    pub fn update(&mut self, ticket: &mut Ticket, app: &App, waiting: Option<(&Demand, Turn)>) {
+        let Ticket { queue, job_type, .. } = *ticket;
+        self.types[job_type].used = self.types[job_type].used - ticket.used + app.used;
         ticket.used = app.used;
-        let waiting =
-            app.waiting().next().map(|demand| ((demand.size, demand.role == Role::Master), (turn, id)));
-        if waiting != ticket.waiting {
-            queue.stop_waiting(ticket);
-            ticket.waiting = waiting;
-            if let Some((class, place)) = waiting {
-                queue.waiting.entry(class).or_default().insert(place);
-            }
+        // A gang may fit the cluster though not the node that reports.
+        let size = |ask: &Demand| if app.submission.is_gang(ask.role) { Resources::NONE } else { ask.size };
+        let line = |ask: &Demand| Line {
+            size: size(ask),
+            is_for_masters: ask.role == Role::Master,
+            queue,
+            job_type,
+        };
+        self.move_to(ticket, waiting.map(|(ask, turn)| (line(ask), turn)));
+    }
+
+    fn move_to(&mut self, ticket: &mut Ticket, place: Option<(Line, Turn)>) {
+        if place == ticket.place {
+            return;
+        }
+        if let Some((line, turn)) = place {
+            let at = self.find(line).unwrap_or_else(|at| {
+                self.lines.insert(at, (line, BTreeSet::new()));
+                at
+            });
+            self.lines[at].1.insert(turn);
+        }
+        if let Some((line, turn)) = std::mem::replace(&mut ticket.place, place)
+            && let Ok(at) = self.find(line)
+            && self.lines[at].1.remove(&turn)
+            && self.lines[at].1.is_empty()
+        {
+            self.lines.remove(at);
         }
     }
 
-    pub fn first(
-        &self,
-        cluster: Resources,
-        passed: &[AppId],
-        allows: impl Fn(Resources, bool) -> bool,
-    ) -> Option<AppId> {
-        let heads = self.0.iter().filter_map(|queue| {
-            let classes = queue.waiting.iter().filter(|((size, is_master), _)| allows(*size, *is_master));
-            let head =
-                classes.filter_map(|(_, line)| line.iter().find(|(_, app)| !passed.contains(app))).min()?;
-            let is_borrowing = queue.used.dominant_share(cluster) >= queue.share;
-            Some((is_borrowing, head))
-        });
-        heads.min().map(|(_, &(_, app))| app)
+    fn find(&self, line: Line) -> Result<usize, usize> {
+        self.lines.binary_search_by(|(other, _)| other.cmp(&line))
+    }
+
+    /// The first of each line that fits in `room` and that the administrator's limits allow.
+    pub fn heads(&self, ledger: &Ledger, room: Resources, passed: &[AppId]) -> impl Iterator<Item = Rank> {
+        let lines = self.lines.iter().take_while(move |(line, _)| line.size.memory_mb() <= room.memory_mb());
+        lines.filter_map(move |(line, turns)| {
+            let is_allowed = line.size.fits_in(room)
+                && ledger.is_within_limit(line.queue, line.size)
+                && (!line.is_for_masters || admits_master(ledger, line.queue, line.size));
+            let turn = is_allowed.then(|| turns.iter().find(|turn| !passed.contains(&turn.app)))??;
+            Some(self.rank_in(line.queue, line.job_type, *turn, ledger))
+        })
+    }
+
+    pub fn rank(&self, ticket: &Ticket, turn: Turn, ledger: &Ledger) -> Rank {
+        self.rank_in(ticket.queue, ticket.job_type, turn, ledger)
+    }
+
+    /// With the queues' holdings as they are now.
+    pub fn rerank(&self, rank: Rank, ledger: &Ledger) -> Rank {
+        let Rank { precedence, due, app, queue, job_type, .. } = rank;
+        self.rank_in(queue, job_type, Turn { precedence, due, app }, ledger)
+    }
+
+    fn rank_in(&self, queue: usize, job_type: usize, turn: Turn, ledger: &Ledger) -> Rank {
+        let (Turn { precedence, due, app }, JobType { used, share, .. }) = (turn, &self.types[job_type]);
+        let is_borrowing = used.dominant_share(ledger.capacity()) >= *share;
+        Rank {
+            has_guarantee_met: !ledger.is_below_guarantee(queue),
+            precedence,
+            is_borrowing,
+            due,
+            app,
+            queue,
+            job_type,
+        }
     }
 
     pub fn audit(&self, used_by_apps: Resources) -> Result<(), String> {
-        let used: Resources = self.0.iter().map(|queue| queue.used).sum();
+        let used: Resources = self.types.iter().map(|job_type| job_type.used).sum();
         if used != used_by_apps {
-            return Err(format!("the queues hold {used}, and their applications {used_by_apps}"));
+            return Err(format!("the job types hold {used}, and their applications {used_by_apps}"));
         }
-        match self.0.iter().find(|queue| queue.members == 0 && !queue.waiting.is_empty()) {
-            Some(queue) => Err(format!("queue {} has asks, but no applications", queue.job_type)),
+        match self
+            .lines
+            .iter()
+            .map(|(line, _)| &self.types[line.job_type])
+            .find(|job_type| job_type.members == 0)
+        {
+            Some(job_type) => Err(format!("job type {} has asks, but no applications", job_type.name)),
             None => Ok(()),
-        }
-    }
-}
-
-impl Queue {
-    fn stop_waiting(&mut self, ticket: &Ticket) {
-        let Some((class, place)) = &ticket.waiting else { return };
-        if self.waiting.get_mut(class).is_some_and(|line| line.remove(place) && line.is_empty()) {
-            self.waiting.remove(class);
         }
     }
 }

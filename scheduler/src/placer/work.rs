@@ -1,57 +1,113 @@
-//! How much an application has left to do, which sets its turn.
+//! What an application's tasks are like, and how much it has left to do.
 
-use yarnwise_domain::{Resources, Submission, Timestamp};
+use yarnwise_domain::{NodeInfo, Resources, Role, Submission, Timestamp};
 
-use crate::Advice;
+use crate::{Advice, Range};
 
-/// A job yields to smaller ones that arrive up to this many times its remaining work later. So
-/// the order is least work first, and yet every job reaches the head of its queue.
-const PATIENCE: f64 = 50.0;
 /// For a task of which nothing is known.
 const ASSUMED_SECONDS: f64 = 60.0;
+const ASSUMED_COMPUTING: f64 = 0.5;
 /// A session or a stream always has this long to go, however long it has run.
 const OPEN_ENDED_SECONDS: f64 = 3600.0;
+/// A stage's own finished tasks outweigh the forecast once they are more than this many.
+const FORECAST_WEIGHT: f64 = 1.0;
 
 pub(super) struct Work {
-    submitted: Timestamp,
-    is_open_ended: bool,
+    pub submitted: Timestamp,
     stages: Vec<StageWork>,
 }
 
-struct StageWork {
-    tasks_left: u32,
-    seconds: f64,
-    size: Resources,
+pub(super) struct StageWork {
+    pub tasks_left: u32,
+    /// On an ordinary node.
+    pub seconds: f64,
+    /// What nine tasks in ten stay within, if that is known.
+    pub longest_seconds: Option<f64>,
+    /// The part of its time that a task computes.
+    pub computing: f64,
+    pub block_bytes: Option<f64>,
+    /// Whether its containers last until someone stops them.
+    pub is_lasting: bool,
+    pub size: Resources,
+    is_open_ended: bool,
+    finished: f64,
+    /// When the stage before it had finished.
+    ready_at: Timestamp,
     killed_at_mb: u64,
 }
 
 impl Work {
     pub fn new(now: Timestamp, submission: &Submission, advice: &Advice, sizes: &[Resources]) -> Self {
-        let assumed = if advice.is_open_ended { OPEN_ENDED_SECONDS } else { ASSUMED_SECONDS };
+        let is_open_ended = advice.is_open_ended;
+        let assumed = if is_open_ended { OPEN_ENDED_SECONDS } else { ASSUMED_SECONDS };
         let stages =
             submission.stages.iter().zip(&advice.stages).zip(sizes).map(|((request, advice), &size)| {
+                let [_, cores, seconds] = advice.ranges;
+                let is_lasting = is_open_ended || request.is_elastic();
                 StageWork {
-                    tasks_left: request.tasks,
+                    tasks_left: if is_open_ended && request.is_elastic() {
+                        request.least_containers()
+                    } else {
+                        request.tasks
+                    },
                     seconds: advice.task_seconds.unwrap_or(assumed),
+                    longest_seconds: seconds
+                        .map(Range::ninth_decile)
+                        .or(request.seconds)
+                        .filter(|_| !is_lasting),
+                    computing: cores.map_or(ASSUMED_COMPUTING, |cores| cores.median().min(1.0)),
+                    block_bytes: request
+                        .input_bytes
+                        .map(|bytes| bytes as f64 / f64::from(request.tasks.max(1))),
+                    is_lasting,
                     size,
+                    is_open_ended,
+                    finished: 0.0,
+                    ready_at: now,
                     killed_at_mb: 0,
                 }
             });
-        Self { submitted: now, is_open_ended: advice.is_open_ended, stages: stages.collect() }
+        Self { submitted: now, stages: stages.collect() }
     }
 
-    /// Earlier is sooner.
-    pub fn turn(&self, cluster: Resources) -> Timestamp {
-        let left = self
-            .stages
-            .iter()
-            .map(|stage| f64::from(stage.tasks_left) * stage.seconds * stage.size.dominant_share(cluster));
-        self.submitted.plus_seconds(PATIENCE * left.sum::<f64>())
+    pub fn stage(&self, role: Role) -> Option<&StageWork> {
+        let Role::Stage(stage) = role else { return None };
+        self.stages.get(stage as usize)
     }
 
-    pub fn task_finished(&mut self, stage: u32) {
-        if let Some(stage) = self.stages.get_mut(stage as usize).filter(|_| !self.is_open_ended) {
-            stage.tasks_left = stage.tasks_left.saturating_sub(1);
+    /// How long it would take with the cluster to itself.
+    pub fn seconds_left(&self, cluster: Resources) -> f64 {
+        let of_stage = |stage: &StageWork| {
+            f64::from(stage.tasks_left) * stage.seconds * stage.size.dominant_share(cluster)
+        };
+        self.stages.iter().map(of_stage).sum()
+    }
+
+    /// `node` is `None` for a container whose start we did not see.
+    pub fn task_finished(&mut self, index: u32, since: Timestamp, now: Timestamp, node: Option<&NodeInfo>) {
+        let Some(stage) = self.stages.get_mut(index as usize).filter(|stage| !stage.is_open_ended) else {
+            return;
+        };
+        stage.tasks_left = stage.tasks_left.saturating_sub(1);
+        if let Some(node) = node.filter(|_| !stage.is_lasting) {
+            // A reduce that started early was waiting, not working.
+            let seconds =
+                now.seconds_since(since.max(stage.ready_at)).max(0.0) / node.slowdown(stage.computing);
+            let is_forecast = stage.finished == 0.0;
+            stage.finished += 1.0;
+            stage.seconds += (seconds - stage.seconds) / (stage.finished + FORECAST_WEIGHT);
+            stage.longest_seconds =
+                Some(stage.longest_seconds.filter(|_| !is_forecast).unwrap_or(0.0).max(seconds));
+        }
+        if let Some(next) = self.stages.get_mut(index as usize + 1) {
+            next.ready_at = now;
+        }
+    }
+
+    /// An elastic stage's tasks end unseen, so its master counts them.
+    pub fn set_tasks_left(&mut self, stage: u32, tasks: u32) {
+        if let Some(stage) = self.stages.get_mut(stage as usize).filter(|stage| !stage.is_open_ended) {
+            stage.tasks_left = tasks;
         }
     }
 

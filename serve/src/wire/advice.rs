@@ -1,4 +1,5 @@
-use yarnwise_scheduler::{Advice, Explanation, Quota, QuotaKind, Range, StageAdvice, Step};
+use yarnwise_domain::Explanation;
+use yarnwise_scheduler::{Advice, Quota, QuotaKind, Range, StageAdvice, Step};
 
 use super::pb;
 
@@ -8,7 +9,7 @@ impl From<Explanation> for pb::Reason {
     }
 }
 
-fn explanation(reason: Option<pb::Reason>) -> Explanation {
+pub(super) fn explanation(reason: Option<pb::Reason>) -> Explanation {
     let pb::Reason { code, text } = reason.unwrap_or_default();
     Explanation { code, text }
 }

@@ -40,6 +40,11 @@ impl From<&Submission> for pb::Submission {
             seconds: stage.seconds,
             heap_mb: stage.heap_mb,
             sort_buffer_mb: stage.sort_buffer_mb,
+            fpgas: stage.fpgas,
+            bitstream: stage.bitstream.clone(),
+            gang: stage.is_gang,
+            min_containers: stage.min_containers,
+            max_containers: stage.max_containers,
         });
         Self {
             job_id: job.job_id.clone(),
@@ -49,6 +54,7 @@ impl From<&Submission> for pb::Submission {
             query: job.query.clone(),
             framework: pb::Framework::from(job.framework).into(),
             open_ended: job.is_open_ended,
+            priority: job.priority,
             submit_time_ms: Some(job.submit_time.0),
             stages: stages.collect(),
         }
@@ -67,6 +73,11 @@ pub(crate) fn sketch(job: pb::Submission) -> Submission {
         seconds: stage.seconds,
         heap_mb: stage.heap_mb,
         sort_buffer_mb: stage.sort_buffer_mb,
+        fpgas: stage.fpgas,
+        bitstream: stage.bitstream,
+        is_gang: stage.gang,
+        min_containers: stage.min_containers,
+        max_containers: stage.max_containers,
     });
     Submission {
         job_id: job.job_id,
@@ -76,6 +87,7 @@ pub(crate) fn sketch(job: pb::Submission) -> Submission {
         query: job.query,
         framework,
         is_open_ended: job.open_ended,
+        priority: job.priority,
         submit_time: Timestamp(job.submit_time_ms.unwrap_or(0)),
         stages: stages.collect(),
     }

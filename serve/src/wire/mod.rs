@@ -1,8 +1,11 @@
 //! Between the generated types and ours. Whatever comes in is checked here.
 
 mod advice;
+mod cluster;
+mod decisions;
+mod events;
 mod jobs;
-mod scheduling;
+mod standing;
 
 use yarnwise_domain::Invalid;
 

@@ -1,49 +1,36 @@
 use std::sync::Arc;
 
 use yarnwise_domain::{
-    AppId, Ask, ContainerId, Decision, Event, Exit, Group, GroupId, Invalid, Limits, Locality, Location,
-    MAX_MEMORY_MB, NodeId, NodeInfo, Placement, RackId, Resources, Role,
+    AppId, Ask, ContainerId, Event, Exit, GroupId, Invalid, Load, Location, NodeId, RackId, Role, Worker,
 };
 
+use super::cluster::{amount, resources};
+use super::decisions::stage;
 use super::pb::count::Location as Place;
-use super::pb::{self, decision, event};
+use super::pb::{self, event};
 use super::required;
-
-fn amount(resources: Resources) -> Option<pb::Resources> {
-    Some(pb::Resources { memory_mb: resources.memory_mb(), vcores: resources.vcores() })
-}
-
-fn resources(field: &'static str, amount: Option<pb::Resources>) -> Result<Resources, Invalid> {
-    let pb::Resources { memory_mb, vcores } = required(field, amount)?;
-    if memory_mb.max(vcores) > MAX_MEMORY_MB.into() {
-        return Err(Invalid::new(field, format!("has an amount above {MAX_MEMORY_MB}")));
-    }
-    Ok(Resources::new(memory_mb, vcores))
-}
-
-fn stage(role: Role) -> Option<u32> {
-    if let Role::Stage(stage) = role { Some(stage) } else { None }
-}
 
 impl From<&Event> for pb::Event {
     fn from(event: &Event) -> Self {
         use event::Kind;
         let kind = match event {
-            Event::Configured(limits) => Kind::Configured(pb::Limits {
-                minimum: amount(limits.minimum),
-                maximum: amount(limits.maximum),
-            }),
-            Event::NodeAdded(node) => Kind::NodeAdded(pb::Node {
-                id: node.id.0,
-                rack: node.rack.0,
-                capacity: amount(node.capacity),
-            }),
+            Event::Configured(config) => Kind::Configured((&**config).into()),
+            Event::NodeAdded(node) => Kind::NodeAdded(node.into()),
+            Event::NodeDraining(node) => Kind::NodeDraining(node.0),
             Event::NodeRemoved(node) => Kind::NodeRemoved(node.0),
             Event::Submitted { app, submission } => Kind::Submitted(Box::new(pb::Submitted {
                 app: app.0,
                 submission: Some((&**submission).into()),
             })),
             Event::Asked(ask) => Kind::Asked(ask.into()),
+            Event::Blacklisted { app, nodes } => Kind::Blacklisted(pb::Blacklist {
+                app: app.0,
+                nodes: nodes.iter().map(|node| node.0).collect(),
+            }),
+            Event::Loaded(load) => Kind::Loaded((&**load).into()),
+            Event::Resized { container, size } => {
+                Kind::Resized(pb::Resize { container: container.0, size: amount(*size) })
+            }
             Event::Heartbeat(node) => Kind::Heartbeat(node.0),
             Event::Confirmed { group, containers } => Kind::Confirmed(pb::Confirmed {
                 group: group.0,
@@ -75,21 +62,24 @@ impl TryFrom<pb::Event> for Event {
     fn try_from(event: pb::Event) -> Result<Self, Invalid> {
         use event::Kind;
         Ok(match required("an event's kind", event.kind)? {
-            Kind::Configured(limits) => Self::Configured(Limits {
-                minimum: resources("minimum", limits.minimum)?,
-                maximum: resources("maximum", limits.maximum)?,
-            }),
-            Kind::NodeAdded(node) => Self::NodeAdded(NodeInfo {
-                id: NodeId(node.id),
-                rack: RackId(node.rack),
-                capacity: resources("capacity", node.capacity)?,
-            }),
+            Kind::Configured(config) => Self::Configured(Box::new(config.try_into()?)),
+            Kind::NodeAdded(node) => Self::NodeAdded(node.try_into()?),
+            Kind::NodeDraining(node) => Self::NodeDraining(NodeId(node)),
             Kind::NodeRemoved(node) => Self::NodeRemoved(NodeId(node)),
             Kind::Submitted(submitted) => Self::Submitted {
                 app: AppId(submitted.app),
                 submission: Arc::new(required("submission", submitted.submission)?.try_into()?),
             },
             Kind::Asked(ask) => Self::Asked(ask.try_into()?),
+            Kind::Blacklisted(list) => Self::Blacklisted {
+                app: AppId(list.app),
+                nodes: list.nodes.into_iter().map(NodeId).collect(),
+            },
+            Kind::Loaded(load) => Self::Loaded(Box::new(load.into())),
+            Kind::Resized(resize) => Self::Resized {
+                container: ContainerId(resize.container),
+                size: resources("size", resize.size)?,
+            },
             Kind::Heartbeat(node) => Self::Heartbeat(NodeId(node)),
             Kind::Confirmed(confirmed) => Self::Confirmed {
                 group: GroupId(confirmed.group),
@@ -131,6 +121,7 @@ impl From<&Ask> for pb::Ask {
             priority: ask.priority,
             stage: stage(ask.role),
             size: amount(ask.size),
+            widest: pb::Locality::from(ask.widest).into(),
             counts: counts.collect(),
         }
     }
@@ -140,6 +131,7 @@ impl TryFrom<pb::Ask> for Ask {
     type Error = Invalid;
 
     fn try_from(ask: pb::Ask) -> Result<Self, Invalid> {
+        let widest = ask.widest().into();
         let counts = ask.counts.into_iter().map(|count| match count.location {
             Some(Place::Node(node)) => (Location::Node(NodeId(node)), count.containers),
             Some(Place::Rack(rack)) => (Location::Rack(RackId(rack)), count.containers),
@@ -150,75 +142,42 @@ impl TryFrom<pb::Ask> for Ask {
             priority: ask.priority,
             role: ask.stage.map_or(Role::Master, Role::Stage),
             size: resources("size", ask.size)?,
+            widest,
             counts: counts.collect(),
         })
     }
 }
 
-impl From<&Placement> for pb::Placement {
-    fn from(placement: &Placement) -> Self {
-        let locality = match placement.locality {
-            Locality::Node => pb::Locality::Node,
-            Locality::Rack => pb::Locality::Rack,
-            Locality::OffSwitch => pb::Locality::OffSwitch,
-        };
+impl From<&Load> for pb::Load {
+    fn from(load: &Load) -> Self {
+        let worker =
+            |worker: &Worker| pb::Worker { container: worker.container.0, holds_state: worker.holds_state };
         Self {
-            app: placement.app.0,
-            priority: placement.priority,
-            stage: stage(placement.role),
-            node: placement.node.0,
-            size: amount(placement.size),
-            locality: locality.into(),
+            app: load.app.0,
+            stage: load.stage,
+            backlog: load.backlog,
+            running: load.running,
+            arrivals_per_s: load.arrivals_per_s,
+            task_seconds: load.task_seconds,
+            workers: load.workers.iter().map(worker).collect(),
         }
     }
 }
 
-impl TryFrom<pb::Placement> for Placement {
-    type Error = Invalid;
-
-    fn try_from(placement: pb::Placement) -> Result<Self, Invalid> {
-        Ok(Self {
-            app: AppId(placement.app),
-            priority: placement.priority,
-            role: placement.stage.map_or(Role::Master, Role::Stage),
-            node: NodeId(placement.node),
-            size: resources("size", placement.size)?,
-            locality: match placement.locality() {
-                pb::Locality::Node => Locality::Node,
-                pb::Locality::Rack => Locality::Rack,
-                pb::Locality::OffSwitch | pb::Locality::Unspecified => Locality::OffSwitch,
-            },
-        })
-    }
-}
-
-impl From<Decision> for pb::Decision {
-    fn from(decision: Decision) -> Self {
-        let kind = match decision {
-            Decision::Size { app, stage, size } => {
-                decision::Kind::Size(pb::Size { app: app.0, stage, size: amount(size) })
-            }
-            Decision::Place(group) => decision::Kind::Place(pb::Group {
-                id: group.id.0,
-                placements: group.placements.iter().map(Into::into).collect(),
-            }),
+impl From<pb::Load> for Load {
+    fn from(load: pb::Load) -> Self {
+        let worker = |worker: pb::Worker| Worker {
+            container: ContainerId(worker.container),
+            holds_state: worker.holds_state,
         };
-        Self { kind: Some(kind) }
-    }
-}
-
-impl TryFrom<decision::Kind> for Decision {
-    type Error = Invalid;
-
-    fn try_from(kind: decision::Kind) -> Result<Self, Invalid> {
-        Ok(match kind {
-            decision::Kind::Size(size) => {
-                Self::Size { app: AppId(size.app), stage: size.stage, size: resources("size", size.size)? }
-            }
-            decision::Kind::Place(group) => Self::Place(Group {
-                id: GroupId(group.id),
-                placements: group.placements.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
-            }),
-        })
+        Self {
+            app: AppId(load.app),
+            stage: load.stage,
+            backlog: load.backlog,
+            running: load.running,
+            arrivals_per_s: load.arrivals_per_s,
+            task_seconds: load.task_seconds,
+            workers: load.workers.into_iter().map(worker).collect(),
+        }
     }
 }

@@ -1,0 +1,75 @@
+//! Where one job's time went in a replay under `learned`.
+
+use yarnwise_domain::{
+    AppId, BlockRequest, Decision, Event, Explanation, Policy, PolicyError, Replicas, Timestamp, job_serial,
+};
+use yarnwise_scheduler::{Learner, Scheduler};
+
+use crate::WhatIf;
+
+/// All the time that a job spent for one reason.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Spell {
+    /// In the words of the first time.
+    pub reason: Explanation,
+    pub seconds: f64,
+}
+
+impl WhatIf<'_> {
+    /// In order of first occurring.
+    pub fn waits(&self, job_id: &str) -> Result<Vec<Spell>, PolicyError> {
+        let scheduler = Scheduler::new(self.learner(), self.systems);
+        let mut watcher = Watcher { scheduler, job_id, app: None, current: None, spells: Vec::new() };
+        self.replay(&mut watcher)?;
+        Ok(watcher.spells)
+    }
+}
+
+struct Watcher<'a> {
+    scheduler: Scheduler<Learner>,
+    job_id: &'a str,
+    app: Option<AppId>,
+    /// An index into `spells`, and since when.
+    current: Option<(usize, Timestamp)>,
+    spells: Vec<Spell>,
+}
+
+impl Policy for Watcher<'_> {
+    fn decide(
+        &mut self,
+        now: Timestamp,
+        events: &[Event],
+        decisions: &mut Vec<Decision>,
+    ) -> Result<(), PolicyError> {
+        if let Some((spell, since)) = self.current.take() {
+            self.spells[spell].seconds += now.seconds_since(since);
+        }
+        for event in events {
+            match event {
+                Event::Submitted { app, submission }
+                    if job_serial(&submission.job_id) == job_serial(self.job_id) =>
+                {
+                    self.app = Some(*app);
+                }
+                Event::Finished { app, .. } => drop(self.app.take_if(|own| own == app)),
+                _ => {}
+            }
+        }
+        self.scheduler.decide(now, events, decisions)?;
+        if let Some(reason) =
+            self.app.and_then(|_| self.scheduler.explain(Some(self.job_id)).pop()).map(|job| job.reason)
+        {
+            let spell =
+                self.spells.iter().position(|spell| spell.reason.code == reason.code).unwrap_or_else(|| {
+                    self.spells.push(Spell { reason, seconds: 0.0 });
+                    self.spells.len() - 1
+                });
+            self.current = Some((spell, now));
+        }
+        Ok(())
+    }
+
+    fn place_blocks(&mut self, request: &BlockRequest) -> Result<Vec<Replicas>, PolicyError> {
+        self.scheduler.place_blocks(request)
+    }
+}

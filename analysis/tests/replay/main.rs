@@ -1,0 +1,6 @@
+//! The stub and the policies together.
+
+mod invariants;
+mod jobs;
+mod setup;
+mod systems;

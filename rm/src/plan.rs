@@ -1,0 +1,83 @@
+//! Work to do: the truth about each task, which no policy sees.
+
+use std::sync::Arc;
+
+use yarnwise_domain::{Mean, Replicas, Resources, StageOutcome, Submission};
+
+#[derive(Debug)]
+pub(crate) struct JobPlan {
+    pub submission: Arc<Submission>,
+    pub label: String,
+    pub master: Option<Resources>,
+    pub stages: Vec<StagePlan>,
+    pub rhythm: Rhythm,
+}
+
+/// How its gangs and its elastic stages run. By default each is one step with no overhead.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Rhythm {
+    /// A gang's members meet after each, and a gang that is broken resumes from the last.
+    pub supersteps: u32,
+    /// Between the batches of a stream.
+    pub period_seconds: f64,
+    pub worker_start_seconds: f64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct StagePlan {
+    pub shuffle_bytes: Option<u64>,
+    pub tasks: u32,
+    /// One for each task, or one for all.
+    pub specs: Vec<TaskSpec>,
+    /// The part of a reduce's time that is copying, which it can do while maps still run.
+    pub copying: f64,
+    /// The tasks in each batch of a stream.
+    pub batches: Vec<u32>,
+    /// What an elastic stage runs on under a policy that does not scale it.
+    pub fixed_containers: u32,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct TaskSpec {
+    /// On an ordinary node, with its data local.
+    pub seconds: f64,
+    pub cpu_seconds: Option<f64>,
+    pub peak_memory_mb: Option<f64>,
+    pub input_bytes: u64,
+    pub replicas: Replicas,
+}
+
+impl StagePlan {
+    pub fn task(&self, task: u32) -> &TaskSpec {
+        self.specs.get(task as usize).unwrap_or(&self.specs[0])
+    }
+
+    pub fn reads_blocks(&self) -> bool {
+        self.specs.iter().any(|task| !task.replicas.is_empty())
+    }
+
+    pub fn truth(&self) -> StageOutcome {
+        let specs = || self.specs.iter();
+        StageOutcome {
+            task_seconds: specs().map(|task| task.seconds).collect::<Mean>().value(),
+            cpu_seconds: specs().filter_map(|task| task.cpu_seconds).collect::<Mean>().value(),
+            peak_memory_mb: specs().filter_map(|task| task.peak_memory_mb).reduce(f64::max),
+            ..StageOutcome::default()
+        }
+    }
+
+    fn ideal_seconds(&self, rhythm: Rhythm) -> f64 {
+        let last_batch = self.batches.len().saturating_sub(1) as f64 * rhythm.period_seconds;
+        last_batch + self.specs.iter().map(|task| task.seconds).fold(0.0, f64::max)
+    }
+}
+
+impl JobPlan {
+    /// With every task running as soon as it may.
+    pub fn ideal_seconds(&self) -> f64 {
+        let longest = |stages: &[StagePlan]| {
+            stages.iter().map(|stage| stage.ideal_seconds(self.rhythm)).fold(0.0, f64::max)
+        };
+        self.submission.phases().map(|phase| longest(&self.stages[phase])).sum()
+    }
+}

@@ -1,0 +1,81 @@
+use std::sync::Arc;
+
+use rand::{Rng, SeedableRng};
+use rand_distr::{Exp1, StandardNormal};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use yarnwise_domain::{Resources, Submission, Timestamp};
+
+use super::hdfs::Hdfs;
+use crate::plan::{JobPlan, Rhythm, StagePlan};
+use crate::{Cluster, Gaps, Workload};
+
+/// The first of January 2024.
+const START: Timestamp = Timestamp(1_704_067_200_000);
+pub(super) const USERS: [&str; 4] = ["analytics", "etl", "reporting", "research"];
+
+pub(super) struct Generator {
+    pub random: Xoshiro256PlusPlus,
+    pub hdfs: Hdfs,
+    /// Each user submits to the queue of their own name, where the cluster has one.
+    queues: [&'static str; USERS.len()],
+    jobs: Vec<JobPlan>,
+}
+
+impl Generator {
+    pub fn new(cluster: &Cluster, seed: u64) -> Self {
+        Self {
+            random: Xoshiro256PlusPlus::seed_from_u64(seed),
+            hdfs: Hdfs::new(cluster),
+            queues: USERS.map(|user| if cluster.config.rule(user).is_some() { user } else { "default" }),
+            jobs: Vec::new(),
+        }
+    }
+
+    /// A log-normal factor with a median of 1.
+    pub fn noise(&mut self, spread: f64) -> f64 {
+        (spread * self.random.sample::<f64, _>(StandardNormal)).exp()
+    }
+
+    /// The seconds of a Poisson process.
+    pub fn arrivals(&mut self, count: usize, mean_gap_seconds: f64) -> Vec<f64> {
+        let gaps = (&mut self.random).sample_iter::<f64, _>(Exp1).take(count);
+        let mut at = 0.0;
+        gaps.map(|gap| {
+            at += gap * mean_gap_seconds;
+            at
+        })
+        .collect()
+    }
+
+    pub fn submission(&self, at: f64, user: usize, name: &str) -> Submission {
+        Submission {
+            job_id: format!("job_{}_{:04}", START.0, self.jobs.len() + 1),
+            name: name.to_owned(),
+            user: USERS[user].to_owned(),
+            queue: self.queues[user].to_owned(),
+            submit_time: START.plus_seconds(at),
+            ..Submission::default()
+        }
+    }
+
+    pub fn add(
+        &mut self,
+        submission: Submission,
+        master: Option<Resources>,
+        stages: Vec<StagePlan>,
+        rhythm: Rhythm,
+    ) {
+        self.jobs.push(JobPlan {
+            submission: Arc::new(submission),
+            label: String::new(),
+            master,
+            stages,
+            rhythm,
+        });
+    }
+
+    pub fn finish(mut self) -> Workload {
+        self.jobs.sort_by_key(|job| job.submission.submit_time);
+        Workload { jobs: self.jobs, gaps: Gaps::default() }
+    }
+}

@@ -1,0 +1,30 @@
+use yarnwise_domain::{PolicyError, Submission};
+
+use crate::{Advice, Learner, Lesson};
+
+/// The learning half, as the placing half sees it.
+pub trait Advisor {
+    fn advise(&self, submission: &Submission) -> Advice;
+    fn size_after_kill(&self, submission: &Submission, stage: usize, killed_mb: u32) -> u32;
+    fn shares(&self) -> Vec<(String, f64)>;
+    fn learn(&mut self, lesson: Lesson) -> Result<(), PolicyError>;
+}
+
+impl Advisor for Learner {
+    fn advise(&self, submission: &Submission) -> Advice {
+        Learner::advise(self, submission)
+    }
+
+    fn size_after_kill(&self, submission: &Submission, stage: usize, killed_mb: u32) -> u32 {
+        Learner::size_after_kill(self, submission, stage, killed_mb)
+    }
+
+    fn shares(&self) -> Vec<(String, f64)> {
+        Learner::shares(self)
+    }
+
+    fn learn(&mut self, lesson: Lesson) -> Result<(), PolicyError> {
+        Learner::learn(self, &lesson);
+        Ok(())
+    }
+}

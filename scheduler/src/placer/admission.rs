@@ -1,0 +1,113 @@
+//! The moments at which the placer consults the learner: a submission, a kill and an outcome.
+
+use yarnwise_domain::{
+    AppId, ContainerId, Decision, Exit, Ledger, Outcome, PolicyError, Resources, Role, StageRequest,
+    Submission,
+};
+
+use super::work::Work;
+use super::{Scheduler, System, Tracked};
+use crate::{Advisor, Lesson, StageAdvice};
+
+impl<A: Advisor> Scheduler<A> {
+    pub(super) fn admit(&mut self, id: AppId, submission: &Submission, decisions: &mut Vec<Decision>) {
+        let (advice, placer) = (self.advisor.advise(submission), &mut self.placer);
+        let is_sizing = placer.systems.has(System::Sizing);
+        let sizes = submission.stages.iter().zip(&advice.stages).map(|(request, advice)| {
+            if is_sizing {
+                advised_size(&placer.ledger, request, advice)
+            } else {
+                placer.ledger.granted_for(request.size())
+            }
+        });
+        let sizes: Vec<Resources> = sizes.collect();
+        match placer.ledger.screen_job(id, &sizes) {
+            Some(refusal) => decisions.push(refusal),
+            None if is_sizing => {
+                decisions.extend((0..).zip(&sizes).map(|(stage, &size)| Decision::Size {
+                    app: id,
+                    stage,
+                    size,
+                }));
+            }
+            None => {}
+        }
+        let Some(app) = placer.ledger.app(id) else { return };
+        let job_type = if placer.systems.has(System::Types) { advice.job_type.as_str() } else { "" };
+        let tracked = Tracked {
+            work: Work::new(placer.now, submission, &advice, &sizes),
+            ticket: placer.queues.join(job_type, app),
+            urgency: Default::default(),
+            unserved_since: None,
+            is_parked: false,
+            declined_at: None,
+            patience: Default::default(),
+            pools: Default::default(),
+        };
+        placer.apps.insert(id, tracked);
+        placer.queues.set_shares(&self.advisor.shares());
+    }
+
+    pub(super) fn container_ended(
+        &mut self,
+        id: ContainerId,
+        exit: Exit,
+        decisions: &mut Vec<Decision>,
+    ) -> Result<(), PolicyError> {
+        let (apps, ledger) = (&mut self.placer.apps, &self.placer.ledger);
+        let Some(container) = ledger.container(id) else { return Ok(()) };
+        let placement = container.placement;
+        let (Role::Stage(stage), Some(tracked)) = (placement.role, apps.get_mut(&placement.app)) else {
+            return Ok(());
+        };
+        // Its next stage may have been waiting for this.
+        if tracked.is_parked && ledger.app(placement.app).is_some_and(|app| app.placed(stage as usize) == 1) {
+            tracked.is_parked = false;
+        }
+        if exit == Exit::Finished {
+            let node =
+                ledger.node(placement.node).map(|node| &node.info).filter(|_| container.group.is_some());
+            tracked.work.task_finished(stage, container.since, self.placer.now, node);
+        }
+        let Some(app) = ledger.app(placement.app).filter(|_| exit == Exit::OutOfMemory) else {
+            return Ok(());
+        };
+        // An elastic stage's container may have grown to hold several tasks.
+        let slots =
+            app.demand_for(stage).map_or(1, |demand| super::elastic::slots(placement.size, demand.size));
+        let killed = placement.size.split(slots);
+        if !tracked.work.is_new_kill(stage, killed) {
+            return Ok(());
+        }
+        let memory_mb = u32::try_from(killed.memory_mb()).unwrap_or(u32::MAX);
+        let larger = self.advisor.size_after_kill(&app.submission, stage as usize, memory_mb);
+        self.advisor.learn(Lesson::Killed { submission: (*app.submission).clone(), stage, memory_mb })?;
+        if self.placer.systems.has(System::Sizing) {
+            let size =
+                ledger.grantable(Resources::new(larger.into(), killed.vcores()).with_fpgas(killed.fpgas()));
+            tracked.work.resize(stage, size);
+            decisions.push(Decision::Size { app: placement.app, stage, size });
+        }
+        Ok(())
+    }
+
+    pub(super) fn app_finished(&mut self, id: AppId, outcome: &Outcome) -> Result<(), PolicyError> {
+        let Some(app) = self.placer.ledger.app(id) else { return Ok(()) };
+        outcome.validate(&app.submission)?;
+        self.advisor
+            .learn(Lesson::Finished { submission: (*app.submission).clone(), outcome: outcome.clone() })?;
+        self.placer.queues.set_shares(&self.advisor.shares());
+        Ok(())
+    }
+}
+
+/// A learned size is cut to what the cluster can grant. A request that nothing has been learned
+/// about is not, so that an impossible one is refused and not left to fail.
+fn advised_size(ledger: &Ledger, request: &StageRequest, advice: &StageAdvice) -> Resources {
+    let (memory_mb, vcores) = (u64::from(advice.memory_mb), u64::from(advice.vcores));
+    let unlearned = |target: usize, amount: u64| if advice.ranges[target].is_none() { amount } else { 0 };
+    let asked = request.size().each_min(Resources::new(unlearned(0, memory_mb), unlearned(1, vcores)));
+    ledger
+        .grantable(Resources::new(memory_mb, vcores).with_fpgas(request.size().fpgas()))
+        .each_max(asked.with_fpgas(request.size().fpgas()))
+}

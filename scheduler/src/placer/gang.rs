@@ -1,0 +1,137 @@
+//! Gangs: all members at once, or none. A gang that does not fit holds nothing, and the first in
+//! line gets a reservation.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use yarnwise_domain::{Decision, Demand, Node, NodeId, Resources, Role, pack};
+
+use super::choice::Seeker;
+use super::explain::Wait;
+use super::queues::Rank;
+use super::{Placer, System};
+
+pub(super) enum Gang<'a> {
+    /// The ask may be served a container at a time.
+    None,
+    /// The application has yet to ask for some of its members.
+    Incomplete {
+        missing: u32,
+    },
+    Whole(Members<'a>),
+}
+
+/// Asks, each with how many of its containers must start together.
+pub(super) struct Members<'a>(pub Vec<(&'a Demand, u32)>);
+
+impl Members<'_> {
+    pub fn count(&self) -> u64 {
+        self.0.iter().map(|member| u64::from(member.1)).sum()
+    }
+
+    pub fn total(&self) -> Resources {
+        self.0.iter().map(|&(demand, count)| demand.size.times(count.into())).sum()
+    }
+
+    pub fn largest(&self) -> Resources {
+        self.0.iter().map(|member| member.0.size).fold(Resources::NONE, Resources::each_max)
+    }
+
+    pub fn could_use(&self, seeker: &Seeker, node: &Node) -> bool {
+        self.0.iter().all(|member| seeker.app.accepts(member.0, &node.info))
+            && self.0.iter().any(|member| member.0.size.fits_in(node.info.capacity))
+    }
+
+    /// The ask and the node of each container. `rooms` are those of `nodes`.
+    pub fn pack(&self, nodes: &[&Node], rooms: &[Resources]) -> Option<Vec<(&Demand, NodeId)>> {
+        let sizes: Vec<_> = self.0.iter().map(|&(demand, count)| (demand.size, count)).collect();
+        let chosen = pack(&sizes, rooms)?;
+        Some(chosen.into_iter().map(|(member, node)| (self.0[member].0, nodes[node].info.id)).collect())
+    }
+}
+
+impl Placer {
+    pub(super) fn gang<'a>(&self, seeker: &Seeker<'a>) -> Gang<'a> {
+        let (app, role) = (seeker.app, seeker.demand.role);
+        let (Role::Stage(stage), true) =
+            (role, app.submission.is_gang(role) && self.systems.has(System::Bsp))
+        else {
+            return Gang::None;
+        };
+        let (mut members, mut missing) = (Vec::new(), 0);
+        for stage in app.submission.phase(stage as usize) {
+            let (request, role) = (&app.submission.stages[stage], Role::Stage(stage as u32));
+            let left = seeker
+                .tracked
+                .work
+                .stage(role)
+                .filter(|_| !request.is_elastic())
+                .map_or(u32::MAX, |work| work.tasks_left);
+            let mut needed = request.least_containers().min(left).saturating_sub(app.placed(stage));
+            for demand in app.waiting().filter(|demand| demand.role == role) {
+                let count = needed.min(demand.pending());
+                members.extend((count > 0).then_some((demand, count)));
+                needed -= count;
+            }
+            missing += needed;
+        }
+        match missing {
+            0 if members.is_empty() => Gang::None,
+            0 => Gang::Whole(Members(members)),
+            _ => Gang::Incomplete { missing },
+        }
+    }
+
+    pub(super) fn forbids_gang(&self, seeker: &Seeker, members: &Members) -> Option<Wait> {
+        self.forbids_more(seeker, members.total(), members.count())
+    }
+
+    pub(super) fn offer_to_gang(&mut self, rank: Rank, decisions: &mut Vec<Decision>) {
+        let placed = self.seeker(rank.app).and_then(|seeker| match self.gang(&seeker) {
+            Gang::Whole(members) if self.forbids_gang(&seeker, &members).is_none() => {
+                Some(self.find_room(&seeker, &members))
+            }
+            _ => None,
+        });
+        match placed.map(|nodes| self.ledger.propose(self.now, rank.app, &nodes?)) {
+            Some(Some(group)) => {
+                self.last_served = self.last_served.max(Some(rank));
+                return self.served(rank.app, group, decisions);
+            }
+            Some(None) => self.reserve_for_gang(rank, decisions),
+            None => {}
+        }
+        self.park(rank.app);
+    }
+
+    /// Every superstep waits for the slowest member and the furthest message. So the fastest nodes
+    /// come first, and among those the racks with most room.
+    pub(super) fn find_room(&self, seeker: &Seeker, members: &Members) -> Option<Vec<(u32, NodeId)>> {
+        if !members.total().fits_in(self.ledger.free()) {
+            return None;
+        }
+        let (largest, computing) = (members.largest(), seeker.stage.map_or(1.0, |stage| stage.computing));
+        let nodes = self.kinds.all_from(NodeId(0)).filter_map(|node| self.ledger.node(node));
+        let rooms = nodes
+            .filter(|node| members.could_use(seeker, node))
+            .map(|node| (node, self.open_room(seeker, node, largest)));
+        let mut rooms: Vec<(&Node, Resources)> = rooms.filter(|(_, room)| room.memory_mb() > 0).collect();
+        let mut by_rack = FxHashMap::<_, u64>::default();
+        rooms
+            .iter()
+            .for_each(|&(node, room)| *by_rack.entry(node.info.rack).or_default() += largest.count_in(room));
+        rooms.sort_by_cached_key(|(Node { info, .. }, room)| {
+            (
+                info.slowdown(computing).to_bits(),
+                info.is_spare,
+                Reverse(by_rack[&info.rack]),
+                info.rack,
+                Reverse(*room),
+            )
+        });
+        let (nodes, rooms): (Vec<_>, Vec<_>) = rooms.into_iter().unzip();
+        Some(
+            members.pack(&nodes, &rooms)?.into_iter().map(|(demand, node)| (demand.priority, node)).collect(),
+        )
+    }
+}

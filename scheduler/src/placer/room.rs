@@ -1,0 +1,102 @@
+//! Whether an ask may have a container at all, and whether it may have one on a node.
+
+use yarnwise_domain::{Ledger, Node, Resources, Role};
+
+use super::choice::Seeker;
+use super::explain::Wait;
+use super::fairness::Urgency;
+use super::{Placer, System};
+
+/// Application masters may hold this much of the cluster, so that their tasks always have room.
+const MASTER_SHARE: f64 = 0.3;
+/// Reduces that could only wait for maps start early only while this much of the cluster is free.
+const FREE_FOR_EARLY_TASKS: f64 = 0.25;
+/// For a container to start, beyond its task's own time.
+const LAUNCH_SECONDS: f64 = 1.0;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fit {
+    Free,
+    /// In reserved room, which it should have left before that is needed.
+    Backfill,
+}
+
+pub(super) fn admits_master(ledger: &Ledger, queue: usize, size: Resources) -> bool {
+    ledger.admits_master(queue, size, MASTER_SHARE)
+}
+
+/// Whether the stage before is still running.
+fn is_early(seeker: &Seeker) -> bool {
+    let Role::Stage(stage @ 1..) = seeker.demand.role else { return false };
+    seeker.app.placed(stage as usize - 1) > 0
+        && seeker.stage.is_some_and(|stage| !stage.is_lasting)
+        && !seeker.app.submission.is_gang(seeker.demand.role)
+}
+
+impl Placer {
+    /// What stands in the way of one more container on any node.
+    pub(super) fn forbids(&self, seeker: &Seeker) -> Option<Wait> {
+        let Seeker { app, demand, .. } = seeker;
+        if demand.role == Role::Master && !admits_master(&self.ledger, app.queue, demand.size) {
+            return Some(Wait::MasterShare);
+        }
+        if is_early(seeker)
+            && self.systems.has(System::Ordering)
+            && self.is_busy()
+            && !matches!(seeker.tracked.urgency, Urgency::StarvingSince(_))
+        {
+            return Some(Wait::EarlierStage);
+        }
+        self.forbids_more(seeker, demand.size, app.submission.is_gang(demand.role).into())
+    }
+
+    fn is_busy(&self) -> bool {
+        (self.ledger.capacity() - self.ledger.free()).dominant_share(self.ledger.capacity())
+            > 1.0 - FREE_FOR_EARLY_TASKS
+    }
+
+    pub(super) fn forbids_more(&self, seeker: &Seeker, total: Resources, gang_slots: u64) -> Option<Wait> {
+        if !self.ledger.is_within_limit(seeker.app.queue, total) {
+            Some(Wait::QueueLimit { limit: self.ledger.queue(seeker.app.queue).limit })
+        } else if gang_slots > 0 && !self.ledger.has_gang_slots(seeker.app.user, gang_slots) {
+            Some(Wait::UserSlots { held: self.ledger.user(seeker.app.user).gang_slots })
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn fit(&self, seeker: &Seeker, node: &Node) -> Option<Fit> {
+        let size = seeker.demand.size;
+        if !size.fits_in(node.free() - self.kept_for_devices(node, size, node.free().fpgas()))
+            || !seeker.app.accepts(seeker.demand, &node.info)
+        {
+            return None;
+        }
+        let Some((unclaimed, reservation)) = self.reservations.unclaimed(node, seeker.id, &self.ledger)
+        else {
+            return Some(Fit::Free);
+        };
+        if size.fits_in(unclaimed) {
+            return Some(Fit::Free);
+        }
+        let stage = seeker
+            .stage
+            .filter(|_| !is_early(seeker) && !seeker.app.submission.is_gang(seeker.demand.role))?;
+        let seconds = stage.longest_seconds? * node.info.slowdown(stage.computing) + LAUNCH_SECONDS;
+        (seconds <= reservation.lendable_seconds(self.now)).then_some(Fit::Backfill)
+    }
+
+    /// What is neither reserved nor kept for devices, as an ask of this size sees it.
+    pub(super) fn open_room(&self, seeker: &Seeker, node: &Node, size: Resources) -> Resources {
+        let unclaimed =
+            self.reservations.unclaimed(node, seeker.id, &self.ledger).map_or(node.free(), |claim| claim.0);
+        unclaimed.each_min(node.free() - self.kept_for_devices(node, size, node.free().fpgas()))
+    }
+
+    pub(super) fn kept_for_devices(&self, node: &Node, size: Resources, idle_devices: u64) -> Resources {
+        if idle_devices == 0 || size.fpgas() > 0 || !self.systems.has(System::Fpga) {
+            return Resources::NONE;
+        }
+        self.accelerators.kept(node.info.capacity, size, idle_devices)
+    }
+}

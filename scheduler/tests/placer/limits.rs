@@ -1,0 +1,75 @@
+use crate::harness::*;
+
+fn with_queues(nodes: &[Resources]) -> Cluster {
+    let rule = |name: &str, guarantee, limit| QueueRule { name: name.into(), guarantee, limit };
+    let queues = vec![rule("root.etl", 0.5, 1.0), rule("adhoc", 0.0, 0.25)];
+    Cluster::with(Default::default(), Config { queues, gang_slots_per_user: Some(6), ..config() }, nodes)
+}
+
+fn in_queue(queue: &str, submission: Submission) -> Submission {
+    Submission { queue: queue.into(), ..submission }
+}
+
+#[test]
+fn a_queue_gets_its_guarantee_before_smaller_and_more_urgent_jobs() {
+    let mut cluster = with_queues(&[slots(8)]);
+    cluster.submit(1, in_queue("etl", job(1000, slots(1))));
+    cluster.submit(2, Submission { priority: Some(5), ..job(8, slots(1)) });
+    cluster.pass(1);
+    assert_eq!([1, 2].map(|app| cluster.held_by(app).len()), [4, 4]);
+}
+
+#[test]
+fn a_queue_stays_within_its_limit_on_an_idle_cluster() {
+    let mut cluster = with_queues(&[slots(8)]);
+    cluster.submit(1, in_queue("root.adhoc", job(1, slots(1))));
+    cluster.pass(1);
+    cluster.submit(2, in_queue("adhoc", gang(2, slots(1))));
+    cluster.submit(3, in_queue("adhoc", job(9, slots(1))));
+    assert_eq!(cluster.pass(60), [(3, 0)]);
+    assert_eq!([2, 3].map(|app| cluster.why(app)), ["queue_limit"; 2]);
+}
+
+#[test]
+fn an_impossible_job_is_refused_at_submission_with_its_reason_and_holds_nobody_up() {
+    let late_fault =
+        Submission { stages: vec![stage(1, slots(1)), stage(1, slots(65))], ..Submission::default() };
+    let elastic = StageRequest { min_containers: Some(9), ..stage(99, slots(1)) };
+    for (submission, code) in [
+        (late_fault, "over_maximum"),
+        (job(1, slots(5)), "fits_no_node"),
+        (job(1, slots(1).with_fpgas(1)), "too_few_fpgas"),
+        (gang(3, slots(3)), "too_many_at_once"),
+        (Submission { stages: vec![elastic], ..Submission::default() }, "too_many_at_once"),
+        (gang(7, slots(1)), "over_user_slots"),
+        (in_queue("adhoc", job(1, slots(3))), "over_queue_limit"),
+    ] {
+        let mut cluster = with_queues(&[slots(4); 2]);
+        cluster.submit(1, submission);
+        assert!(
+            matches!(&cluster.told[..], [Decision::Refuse { reason, .. }] if reason.code == code),
+            "{code}"
+        );
+        assert_eq!(cluster.why(1), code);
+        cluster.submit(2, job(2, slots(4)));
+        assert_eq!(cluster.pass(1), [(2, 0), (2, 1)]);
+    }
+}
+
+#[test]
+fn an_ask_that_outgrows_every_node_is_refused_too() {
+    let mut cluster = Cluster::new(&[slots(4)]);
+    cluster.enter(1, job(1, slots(1)));
+    cluster.ask(1, 0, slots(5), &[(Location::Anywhere, 1)]);
+    assert_eq!(cluster.why(1), "fits_no_node");
+}
+
+#[test]
+fn a_job_for_a_node_that_is_down_waits_for_it() {
+    let mut cluster = Cluster::new(&[slots(1), slots(4)]);
+    cluster.remove(1);
+    cluster.submit(1, job(1, slots(4)));
+    assert_eq!(cluster.why(1), "no_usable_node");
+    cluster.add(NodeInfo::ordinary(NodeId(1), RackId(0), slots(4)));
+    assert_eq!(cluster.pass(1), [(1, 1)]);
+}

@@ -1,0 +1,11 @@
+//! Placement, as a ResourceManager sees it.
+
+mod any_order;
+mod elastic;
+mod fpga;
+mod gangs;
+mod harness;
+mod limits;
+mod locality;
+mod order;
+mod reservations;

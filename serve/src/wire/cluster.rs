@@ -1,0 +1,103 @@
+//! Resources, nodes and the administrator's rules.
+
+use yarnwise_domain::{
+    Config, Invalid, Limits, MAX_MEMORY_MB, Network, NodeId, NodeInfo, QueueRule, RackId, Resources, Spare,
+};
+
+use super::{pb, required};
+
+pub(super) fn amount(resources: Resources) -> Option<pb::Resources> {
+    Some(pb::Resources {
+        memory_mb: resources.memory_mb(),
+        vcores: resources.vcores(),
+        fpgas: resources.fpgas(),
+    })
+}
+
+pub(super) fn resources(field: &'static str, amount: Option<pb::Resources>) -> Result<Resources, Invalid> {
+    let pb::Resources { memory_mb, vcores, fpgas } = required(field, amount)?;
+    if memory_mb.max(vcores).max(fpgas) > MAX_MEMORY_MB.into() {
+        return Err(Invalid::new(field, format!("has an amount above {MAX_MEMORY_MB}")));
+    }
+    Ok(Resources::new(memory_mb, vcores).with_fpgas(fpgas))
+}
+
+impl From<&Config> for pb::Config {
+    fn from(config: &Config) -> Self {
+        let queue = |rule: &QueueRule| pb::Queue {
+            name: rule.name.clone(),
+            guarantee: rule.guarantee,
+            limit: Some(rule.limit),
+        };
+        Self {
+            minimum: amount(config.limits.minimum),
+            maximum: amount(config.limits.maximum),
+            queues: config.queues.iter().map(queue).collect(),
+            gang_slots_per_user: config.gang_slots_per_user,
+            node_mb_per_s: Some(config.network.node_mb_per_s),
+            uplink_mb_per_s: Some(config.network.uplink_mb_per_s),
+            spare_nodes: config.spare.map_or(0, |spare| spare.nodes),
+            spare_capacity: config.spare.and_then(|spare| amount(spare.capacity)),
+        }
+    }
+}
+
+impl TryFrom<pb::Config> for Config {
+    type Error = Invalid;
+
+    fn try_from(config: pb::Config) -> Result<Self, Invalid> {
+        let rule = |queue: pb::Queue| QueueRule {
+            name: queue.name,
+            guarantee: queue.guarantee,
+            limit: queue.limit.unwrap_or(1.0),
+        };
+        let usual = Network::default();
+        let spare = match config.spare_nodes {
+            0 => None,
+            nodes => Some(Spare { nodes, capacity: resources("spare_capacity", config.spare_capacity)? }),
+        };
+        Ok(Self {
+            limits: Limits {
+                minimum: resources("minimum", config.minimum)?,
+                maximum: resources("maximum", config.maximum)?,
+            },
+            queues: config.queues.into_iter().map(rule).collect(),
+            gang_slots_per_user: config.gang_slots_per_user,
+            spare,
+            network: Network {
+                node_mb_per_s: config.node_mb_per_s.unwrap_or(usual.node_mb_per_s),
+                uplink_mb_per_s: config.uplink_mb_per_s.unwrap_or(usual.uplink_mb_per_s),
+            },
+        })
+    }
+}
+
+impl From<&NodeInfo> for pb::Node {
+    fn from(node: &NodeInfo) -> Self {
+        Self {
+            id: node.id.0,
+            rack: node.rack.0,
+            capacity: amount(node.capacity),
+            speed: Some(node.speed),
+            disk_speed: Some(node.disk_speed),
+            reprogram_seconds: Some(node.reprogram_seconds),
+            spare: node.is_spare,
+        }
+    }
+}
+
+impl TryFrom<pb::Node> for NodeInfo {
+    type Error = Invalid;
+
+    fn try_from(node: pb::Node) -> Result<Self, Invalid> {
+        let ordinary =
+            Self::ordinary(NodeId(node.id), RackId(node.rack), resources("capacity", node.capacity)?);
+        Ok(Self {
+            speed: node.speed.unwrap_or(ordinary.speed),
+            disk_speed: node.disk_speed.unwrap_or(ordinary.disk_speed),
+            reprogram_seconds: node.reprogram_seconds.unwrap_or(ordinary.reprogram_seconds),
+            is_spare: node.spare,
+            ..ordinary
+        })
+    }
+}

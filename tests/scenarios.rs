@@ -1,0 +1,17 @@
+//! The scenarios' targets. They are in simulated time, so they hold or fail alike on any machine.
+
+#[path = "../benches/scenarios/targets.rs"]
+mod targets;
+#[path = "../benches/scenarios/trial.rs"]
+mod trial;
+
+use yarnwise_rm::Scenario;
+
+#[test]
+fn each_system_meets_its_targets() {
+    for scenario in Scenario::ALL {
+        for target in targets::targets(scenario).unwrap() {
+            assert!(target.holds(), "{}: {} is {}", scenario.name(), target.figure, target.value);
+        }
+    }
+}
