@@ -5,6 +5,7 @@
 //! policy keeps its picture of the cluster in a [`Ledger`].
 
 mod asks;
+mod blocks;
 mod bounds;
 mod config;
 mod devices;
@@ -12,8 +13,10 @@ mod digest;
 mod history;
 mod ids;
 mod ledger;
+mod load;
 mod mean;
 mod naming;
+mod node;
 mod outcome;
 mod packing;
 mod policy;
@@ -23,6 +26,7 @@ mod submission;
 mod time;
 
 pub use asks::Demand;
+pub use blocks::{BlockRequest, Replicas};
 pub use bounds::{Invalid, MAX_FPGAS, MAX_MEMORY_MB};
 pub use config::{Config, Network, QueueRule, Spare, queue_name};
 pub use devices::{Bitstream, Devices};
@@ -30,13 +34,14 @@ pub use digest::digest;
 pub use history::{Attempt, AttemptEnd, Job, Moment, chronology};
 pub use ids::{AppId, ContainerId, GroupId, NodeId, RackId};
 pub use ledger::{Account, App, Container, Ledger, Node};
+pub use load::{Load, Worker};
 pub use mean::Mean;
 pub use naming::{is_generic_name, is_session_name, template, without_hive_stage};
+pub use node::NodeInfo;
 pub use outcome::{Outcome, StageOutcome, Status};
 pub use packing::pack;
 pub use policy::{
-    Ask, BlockRequest, Decision, Event, Exit, Group, Load, Locality, Location, NodeInfo, Placement, Policy,
-    PolicyError, Replicas, Role, Worker,
+    Ask, Decision, Event, Exit, Group, Locality, Location, Placement, Policy, PolicyError, Role,
 };
 pub use refusal::{Explanation, Refusal};
 pub use resources::{Limits, Resources};

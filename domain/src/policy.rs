@@ -5,8 +5,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::{
-    AppId, Config, ContainerId, Explanation, GroupId, Invalid, NodeId, Outcome, RackId, Resources,
-    Submission, Timestamp, bounds,
+    AppId, BlockRequest, Config, ContainerId, Explanation, GroupId, Invalid, Load, NodeId, NodeInfo, Outcome,
+    RackId, Replicas, Resources, Submission, Timestamp,
 };
 
 pub trait Policy {
@@ -31,24 +31,6 @@ pub trait Policy {
         true
     }
 }
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct BlockRequest {
-    pub bitstream: String,
-    pub blocks: u32,
-    pub replicas: u32,
-}
-
-impl BlockRequest {
-    pub const MAX_BLOCKS: u32 = 100_000;
-
-    pub fn validate(&self) -> Result<(), Invalid> {
-        bounds::number("blocks", Some(self.blocks), Self::MAX_BLOCKS.into())?;
-        bounds::number("replicas", Some(self.replicas), 16.0)
-    }
-}
-
-pub type Replicas = SmallVec<[NodeId; 3]>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PolicyError {
@@ -159,70 +141,6 @@ pub struct Placement {
     pub size: Resources,
     /// The level of the ask that this serves.
     pub locality: Locality,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct NodeInfo {
-    pub id: NodeId,
-    pub rack: RackId,
-    pub capacity: Resources,
-    /// Of its cores and of its disks, where an ordinary node's is 1.
-    pub speed: f64,
-    pub disk_speed: f64,
-    /// To load a bitstream into one of its FPGAs.
-    pub reprogram_seconds: f64,
-    pub is_spare: bool,
-}
-
-impl NodeInfo {
-    pub const DEFAULT_REPROGRAM_SECONDS: f64 = 8.0;
-
-    pub fn ordinary(id: NodeId, rack: RackId, capacity: Resources) -> Self {
-        let reprogram_seconds = Self::DEFAULT_REPROGRAM_SECONDS;
-        Self { id, rack, capacity, speed: 1.0, disk_speed: 1.0, reprogram_seconds, is_spare: false }
-    }
-
-    /// How many times as long a task takes here, if it computes for this part of its time.
-    pub fn slowdown(&self, computing: f64) -> f64 {
-        computing / self.speed + (1.0 - computing) / self.disk_speed
-    }
-
-    pub(crate) fn validate(&self) -> Result<(), Invalid> {
-        bounds::number("fpgas", Some(self.capacity.fpgas() as f64), bounds::MAX_FPGAS.into())?;
-        bounds::number("reprogram_seconds", Some(self.reprogram_seconds), bounds::MAX_SECONDS)?;
-        let speeds = [("speed", self.speed), ("disk_speed", self.disk_speed)];
-        match speeds.into_iter().find(|(_, speed)| !(0.001..=1000.0).contains(speed)) {
-            Some((field, speed)) => Err(Invalid::new(field, format!("is {speed}, outside 0.001 to 1000"))),
-            None => Ok(()),
-        }
-    }
-}
-
-/// What an elastic stage's master sees of its work.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Load {
-    pub app: AppId,
-    pub stage: u32,
-    /// Tasks that should have started, and have not.
-    pub backlog: u32,
-    pub running: u32,
-    /// For a stream.
-    pub arrivals_per_s: Option<f64>,
-    pub task_seconds: Option<f64>,
-    pub workers: Vec<Worker>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Worker {
-    pub container: ContainerId,
-    pub holds_state: bool,
-}
-
-impl Load {
-    pub(crate) fn validate(&self) -> Result<(), Invalid> {
-        bounds::number("arrivals_per_s", self.arrivals_per_s, bounds::MAX_TASKS)?;
-        bounds::number("task_seconds", self.task_seconds, bounds::MAX_SECONDS)
-    }
 }
 
 /// As in YARN, an application asks for counts of containers, never for tasks.
