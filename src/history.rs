@@ -15,7 +15,7 @@ impl Logs {
     pub fn protect_from(&self, output: Option<&Path>) -> Result<()> {
         let Some(Ok(output)) = output.map(Path::canonicalize) else { return Ok(()) };
         let is_input = self.paths.iter().any(|input| input.canonicalize().is_ok_and(|input| input == output));
-        ensure!(!is_input, "{} is one of the logs, and would be overwritten", output.display());
+        ensure!(!is_input, "{} is one of the inputs, and would be overwritten", output.display());
         Ok(())
     }
 

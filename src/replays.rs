@@ -40,7 +40,9 @@ pub struct Setting {
 }
 
 impl ReplayFlags {
-    pub fn prepare(&self) -> Result<Setting> {
+    pub fn prepare(&self, model: Option<&Path>) -> Result<Setting> {
+        let paths = self.logs.iter().chain(&self.cluster).cloned().chain(model.map(Path::to_owned)).collect();
+        Logs { paths }.protect_from(self.schedule.as_deref())?;
         let (given, seed) = (self.cluster.as_deref().map(read_cluster).transpose()?, self.seed.seed);
         let (workload, cluster) = match self.scenario {
             Some(scenario) => {
@@ -58,9 +60,7 @@ impl ReplayFlags {
     }
 
     fn read_history(&self, given: Option<Cluster>) -> Result<(Workload, Cluster)> {
-        let logs = Logs { paths: self.logs.clone() };
-        logs.protect_from(self.schedule.as_deref())?;
-        let jobs = logs.read()?;
+        let jobs = Logs { paths: self.logs.clone() }.read()?;
         let cluster = given.unwrap_or_else(|| {
             let assumed = Cluster::assumed_for(&jobs);
             note(format_args!("No --cluster was given, so this assumes {assumed}."));

@@ -1,8 +1,9 @@
 //! Where one job's time went in a replay under `learned`.
 
 use yarnwise_domain::{
-    AppId, BlockRequest, Decision, Event, Explanation, Policy, PolicyError, Replicas, Timestamp, job_serial,
+    AppId, BlockRequest, Decision, Event, Explanation, Policy, PolicyError, Replicas, Submission, Timestamp,
 };
+use yarnwise_rm::is_run_of;
 use yarnwise_scheduler::{Learner, Scheduler};
 
 use crate::WhatIf;
@@ -16,10 +17,16 @@ pub struct Spell {
 }
 
 impl WhatIf<'_> {
-    /// In order of first occurring.
-    pub fn waits(&self, job_id: &str) -> Result<Vec<Spell>, PolicyError> {
+    /// For the job at this index of the workload, in order of first occurring.
+    pub fn waits(&self, job: u32) -> Result<Vec<Spell>, PolicyError> {
         let scheduler = Scheduler::new(self.learner(), self.systems);
-        let mut watcher = Watcher { scheduler, job_id, app: None, current: None, spells: Vec::new() };
+        let mut watcher = Watcher {
+            scheduler,
+            job: self.workload.submission(job),
+            app: None,
+            current: None,
+            spells: Vec::new(),
+        };
         self.replay(&mut watcher)?;
         Ok(watcher.spells)
     }
@@ -27,7 +34,7 @@ impl WhatIf<'_> {
 
 struct Watcher<'a> {
     scheduler: Scheduler<Learner>,
-    job_id: &'a str,
+    job: &'a Submission,
     app: Option<AppId>,
     /// An index into `spells`, and since when.
     current: Option<(usize, Timestamp)>,
@@ -46,9 +53,7 @@ impl Policy for Watcher<'_> {
         }
         for event in events {
             match event {
-                Event::Submitted { app, submission }
-                    if job_serial(&submission.job_id) == job_serial(self.job_id) =>
-                {
+                Event::Submitted { app, submission } if is_run_of(submission, self.job) => {
                     self.app = Some(*app);
                 }
                 Event::Finished { app, .. } => drop(self.app.take_if(|own| own == app)),
@@ -56,9 +61,7 @@ impl Policy for Watcher<'_> {
             }
         }
         self.scheduler.decide(now, events, decisions)?;
-        if let Some(reason) =
-            self.app.and_then(|_| self.scheduler.explain(Some(self.job_id)).pop()).map(|job| job.reason)
-        {
+        if let Some(reason) = self.app.and_then(|app| self.scheduler.explain_app(app)).map(|job| job.reason) {
             let spell =
                 self.spells.iter().position(|spell| spell.reason.code == reason.code).unwrap_or_else(|| {
                     self.spells.push(Spell { reason, seconds: 0.0 });

@@ -7,7 +7,9 @@ pub struct Demand {
     pub role: Role,
     pub size: Resources,
     pub widest: Locality,
-    pending: u32,
+    /// As the ResourceManager has it, and how many of those are proposed and unanswered.
+    wanted: u32,
+    proposed: u32,
     /// Grants since the application last spoke. Until it does, the other counts are too high.
     unseen: u32,
     nodes: Counts<NodeId>,
@@ -18,11 +20,15 @@ impl Demand {
     pub(crate) fn new(ask: &Ask) -> Self {
         let Ask { priority, role, size, widest, .. } = *ask;
         let (nodes, racks) = (Counts(Vec::new()), Counts(Vec::new()));
-        Self { priority, role, size, widest, pending: 0, unseen: 0, nodes, racks }
+        Self { priority, role, size, widest, wanted: 0, proposed: 0, unseen: 0, nodes, racks }
     }
 
     pub fn pending(&self) -> u32 {
-        self.pending
+        self.wanted.saturating_sub(self.proposed)
+    }
+
+    pub(crate) fn is_met(&self) -> bool {
+        self.wanted == 0 && self.proposed == 0
     }
 
     pub fn unseen(&self) -> u32 {
@@ -57,6 +63,15 @@ impl Demand {
         }
     }
 
+    /// The most containers that it would take on this node's rack, or on the node itself, if it may not relax.
+    pub fn strict_limit(&self, node: &NodeInfo) -> Option<u32> {
+        match self.widest {
+            Locality::Node => Some(self.wanted_on(node)),
+            Locality::Rack => Some(self.racks.get(node.rack).unwrap_or(self.wanted_on(node))),
+            Locality::OffSwitch => None,
+        }
+    }
+
     #[inline]
     pub fn locality_on(&self, node: &NodeInfo) -> Locality {
         if self.wanted_on(node) > 0 {
@@ -79,23 +94,28 @@ impl Demand {
             Location::Rack(rack) => Some((rack, count)),
             _ => None,
         }));
-        self.pending =
-            counts().rfind(|count| count.0 == Location::Anywhere).map_or(self.pending, |all| all.1);
+        self.wanted = counts().rfind(|count| count.0 == Location::Anywhere).map_or(self.wanted, |all| all.1);
     }
 
     /// YARN's rule: a grant counts against its own level and every wider one.
     pub(crate) fn take(&mut self, node: &NodeInfo, locality: Locality) {
+        self.proposed += 1;
         self.unseen = self.unseen.saturating_add(1);
         self.adjust(node, locality, |count| count.saturating_sub(1));
     }
 
     pub(crate) fn give_back(&mut self, node: &NodeInfo, locality: Locality) {
+        self.proposed -= 1;
         self.unseen = self.unseen.saturating_sub(1);
         self.adjust(node, locality, |count| count.saturating_add(1));
     }
 
+    pub(crate) fn confirm(&mut self) {
+        (self.wanted, self.proposed) = (self.wanted.saturating_sub(1), self.proposed - 1);
+    }
+
     pub(crate) fn cancel(&mut self) {
-        self.pending = 0;
+        self.wanted = 0;
     }
 
     fn adjust(&mut self, node: &NodeInfo, locality: Locality, step: impl Fn(u32) -> u32) {
@@ -105,7 +125,6 @@ impl Demand {
         if locality <= Locality::Rack {
             self.racks.change(node.rack, &step);
         }
-        self.pending = step(self.pending);
     }
 }
 

@@ -14,6 +14,8 @@ pub struct Config {
     pub gang_slots_per_user: Option<u32>,
     pub spare: Option<Spare>,
     pub network: Network,
+    /// Spare ones included. Until so many have registered, nothing is refused for want of nodes.
+    pub expected_nodes: u32,
 }
 
 /// What a node's link carries, and a rack's link to the other racks.

@@ -9,8 +9,13 @@ const MAX_SEARCHED_MEMBERS: usize = 128;
 const MAX_SEARCH_STEPS: u32 = 50_000;
 
 /// `members` are sizes with their counts, and `rooms` come in order of preference. Gives an index
-/// into each for every member, or `None` if they do not all fit.
-pub fn pack(members: &[(Resources, u32)], rooms: &[Resources]) -> Option<Vec<(usize, usize)>> {
+/// into each for every member, or `None` if they do not all fit. `allows` takes those two
+/// indexes, and the ones chosen so far.
+pub fn pack(
+    members: &[(Resources, u32)],
+    rooms: &[Resources],
+    allows: impl Fn(usize, usize, &[(usize, usize)]) -> bool,
+) -> Option<Vec<(usize, usize)>> {
     let whole: Resources = rooms.iter().copied().sum();
     let needed: Resources = members.iter().map(|&(size, count)| size.times(count.into())).sum();
     if !needed.fits_in(whole) {
@@ -21,25 +26,29 @@ pub fn pack(members: &[(Resources, u32)], rooms: &[Resources]) -> Option<Vec<(us
         let size = members[kind].0;
         Reverse((size.fpgas(), size.dominant_share(whole).to_bits()))
     });
-    first_fit(members, &kinds, rooms.to_vec()).or_else(|| {
+    first_fit(members, &kinds, rooms.to_vec(), &allows).or_else(|| {
         let each = kinds.iter().flat_map(|&kind| std::iter::repeat_n(kind, members[kind].1 as usize));
         let order: Vec<usize> = each.take(MAX_SEARCHED_MEMBERS + 1).collect();
-        let mut search = Search { members, rooms: rooms.to_vec(), chosen: Vec::new(), steps: 0 };
+        let mut search =
+            Search { members, allows: &allows, rooms: rooms.to_vec(), chosen: Vec::new(), steps: 0 };
         (members.len() > 1 && order.len() <= MAX_SEARCHED_MEMBERS && search.place(&order))
             .then_some(search.chosen)
     })
 }
 
+type Allows<'a> = &'a dyn Fn(usize, usize, &[(usize, usize)]) -> bool;
+
 fn first_fit(
     members: &[(Resources, u32)],
     kinds: &[usize],
     mut rooms: Vec<Resources>,
+    allows: Allows,
 ) -> Option<Vec<(usize, usize)>> {
     let mut chosen = Vec::new();
     for &kind in kinds {
         let ((size, count), mut at) = (members[kind], 0);
         for _ in 0..count {
-            at += rooms[at..].iter().position(|&room| size.fits_in(room))?;
+            at = (at..rooms.len()).find(|&at| size.fits_in(rooms[at]) && allows(kind, at, &chosen))?;
             rooms[at] -= size;
             chosen.push((kind, at));
         }
@@ -49,6 +58,7 @@ fn first_fit(
 
 struct Search<'a> {
     members: &'a [(Resources, u32)],
+    allows: Allows<'a>,
     rooms: Vec<Resources>,
     chosen: Vec<(usize, usize)>,
     steps: u32,
@@ -65,7 +75,10 @@ impl Search<'_> {
             if self.steps > MAX_SEARCH_STEPS {
                 return false;
             }
-            if !size.fits_in(self.rooms[at]) || tried.contains(&self.rooms[at]) {
+            if !size.fits_in(self.rooms[at])
+                || tried.contains(&self.rooms[at])
+                || !(self.allows)(kind, at, &self.chosen)
+            {
                 continue;
             }
             tried.push(self.rooms[at]);
@@ -89,7 +102,7 @@ mod tests {
         let members: Vec<_> =
             members.iter().map(|&(cores, count)| (Resources::new(1, cores), count)).collect();
         let rooms: Vec<_> = rooms.iter().map(|&cores| Resources::new(100, cores)).collect();
-        pack(&members, &rooms).is_some()
+        pack(&members, &rooms, |_, _, _| true).is_some()
     }
 
     #[test]

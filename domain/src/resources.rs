@@ -44,6 +44,14 @@ impl Resources {
         share(self.memory_mb(), whole.memory_mb()).max(share(self.vcores(), whole.vcores()))
     }
 
+    /// Whether it is within a limit that is a share of `whole`. FPGAs round up, so that a limit never
+    /// shuts a queue out from them.
+    pub fn is_within(self, limit: f64, whole: Self) -> bool {
+        // The margin lets a limit of a third admit one container of three.
+        self.dominant_share(whole) <= limit + 1e-9
+            && self.fpgas() as f64 <= (limit * whole.fpgas() as f64).ceil()
+    }
+
     /// How many of these fit in `room`.
     #[inline]
     pub fn count_in(self, room: Self) -> u64 {

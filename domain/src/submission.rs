@@ -46,6 +46,8 @@ pub struct StageRequest {
     /// follows its load.
     pub min_containers: Option<u32>,
     pub max_containers: Option<u32>,
+    /// It runs beside the stage before, and not after it.
+    pub is_with_previous: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,14 +113,10 @@ impl Submission {
         matches!(role, Role::Stage(stage) if self.stages.get(stage as usize).is_some_and(|stage| stage.is_gang))
     }
 
-    /// The stages that run together with this one: neighbouring gang stages are one gang, and
-    /// neighbouring elastic stages are the sub-tasks of one application.
+    /// The stages that run together with this one: one gang, or the sub-tasks of an elastic application.
     pub fn phase(&self, stage: usize) -> Range<usize> {
-        let kind = |stage: &StageRequest| (stage.is_gang, stage.is_elastic());
-        let own = kind(&self.stages[stage]);
-        let is_alike = |other: &&StageRequest| own != (false, false) && kind(other) == own;
-        let before = self.stages[..stage].iter().rev().take_while(is_alike).count();
-        stage - before..stage + 1 + self.stages[stage + 1..].iter().take_while(is_alike).count()
+        let first = self.stages[..=stage].iter().rposition(|stage| !stage.is_with_previous).unwrap_or(0);
+        first..stage + 1 + self.stages[stage + 1..].iter().take_while(|stage| stage.is_with_previous).count()
     }
 
     pub fn phases(&self) -> impl Iterator<Item = Range<usize>> {
@@ -136,6 +134,15 @@ impl Submission {
         bounds::number("the number of stages", Some(self.stages.len() as f64), bounds::MAX_STAGES)?;
         if let Some(name) = bounds::repeated(self.stages.iter().map(|stage| stage.name.as_str())) {
             return Err(Invalid::new("stage", format!("{name:?} appears twice in one job")));
+        }
+        let kind = |stage: &StageRequest| (stage.is_gang, stage.is_elastic());
+        let may_join =
+            |pair: &[StageRequest]| kind(&pair[0]) == kind(&pair[1]) && kind(&pair[0]) != (false, false);
+        if self.stages.windows(2).any(|pair| pair[1].is_with_previous && !may_join(pair)) {
+            return Err(Invalid::new(
+                "with_previous",
+                "joins only gang stages to gang stages, and elastic ones to elastic ones",
+            ));
         }
         if self.stages.is_empty() {
             return Err(Invalid::new("stage", "is missing: a job has at least one"));

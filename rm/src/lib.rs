@@ -15,6 +15,6 @@ mod workload;
 pub use cluster::{Cluster, ClusterError};
 pub use replay::{AttemptOutcome, AttemptRecord, Fate, JobRecord, Replay, Usage, Work};
 pub use scenarios::{Detail, Scenario, steady_load};
-pub use simulation::{ReplayOptions, replay};
+pub use simulation::{ReplayOptions, is_run_of, replay};
 pub use stock::{Stock, StockKind};
 pub use workload::{Gaps, Workload};

@@ -104,7 +104,7 @@ fn plan(job: &Job, blocks: &Blocks, gaps: &mut Gaps) -> Option<JobPlan> {
         return None;
     }
     let mut submission = Submission { stages: Vec::new(), ..job.submission.clone() };
-    let (mut stages, mut earlier_end) = (Vec::new(), None);
+    let (mut stages, mut earlier_end, mut last_kept) = (Vec::new(), None, None);
     for (index, (request, outcome)) in job.submission.stages.iter().zip(&job.outcome.stages).enumerate() {
         let of_stage = job.attempts.iter().filter(|attempt| attempt.stage as usize == index);
         let successes: BTreeMap<u32, &Attempt> = of_stage
@@ -128,7 +128,15 @@ fn plan(job: &Job, blocks: &Blocks, gaps: &mut Gaps) -> Option<JobPlan> {
         let enough = (outcome.peak_memory_mb.unwrap_or(0.0).ceil() as u32).next_power_of_two();
         let memory_mb = request.memory_mb.unwrap_or(enough.max(StageRequest::DEFAULT_MEMORY_MB));
         gaps.requests_assumed += usize::from(request.memory_mb.is_none());
-        submission.stages.push(StageRequest { tasks, memory_mb: Some(memory_mb), ..request.clone() });
+        // The stage that it would have run beside may have been left out.
+        let first = job.submission.phase(index).start;
+        let is_with_previous = last_kept.replace(index).is_some_and(|kept| kept >= first);
+        submission.stages.push(StageRequest {
+            tasks,
+            is_with_previous,
+            memory_mb: Some(memory_mb),
+            ..request.clone()
+        });
         let fixed_containers = request.max_containers.unwrap_or(0).min(tasks).max(request.least_containers());
         let shuffle_bytes = outcome.shuffle_bytes;
         stages.push(StagePlan { shuffle_bytes, tasks, specs, fixed_containers, ..StagePlan::default() });

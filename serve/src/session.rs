@@ -18,9 +18,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The latest stream of each cluster, for calls that ask about it.
+/// Each cluster's open streams. A call that asks about a cluster gets the latest.
 #[derive(Clone, Default)]
-pub(crate) struct Sessions(Arc<Mutex<BTreeMap<String, Weak<Shared>>>>);
+pub(crate) struct Sessions(Arc<Mutex<BTreeMap<String, Vec<Weak<Shared>>>>>);
 
 impl Sessions {
     pub fn ask<T>(
@@ -35,18 +35,23 @@ impl Sessions {
     fn find(&self, cluster: &str) -> Result<Arc<Shared>, Status> {
         let open = self.open();
         let only = open.keys().next().filter(|_| open.len() == 1).map_or(DEFAULT_CLUSTER, String::as_str);
-        open.get(if cluster.is_empty() { only } else { cluster }).and_then(Weak::upgrade).ok_or_else(|| {
-            let names: Vec<_> = open.keys().take(20).collect();
-            Status::not_found(match names.len() {
-                0 => "no ResourceManager is connected".to_owned(),
-                _ => format!("name one of the clusters that are connected: {names:?}"),
+        open.get(if cluster.is_empty() { only } else { cluster })
+            .and_then(|streams| streams.last()?.upgrade())
+            .ok_or_else(|| {
+                let names: Vec<_> = open.keys().take(20).collect();
+                Status::not_found(match names.len() {
+                    0 => "no ResourceManager is connected".to_owned(),
+                    _ => format!("name one of the clusters that are connected: {names:?}"),
+                })
             })
-        })
     }
 
-    fn open(&self) -> MutexGuard<'_, BTreeMap<String, Weak<Shared>>> {
+    fn open(&self) -> MutexGuard<'_, BTreeMap<String, Vec<Weak<Shared>>>> {
         let mut all = lock(&self.0);
-        all.retain(|_, scheduler| scheduler.strong_count() > 0);
+        all.retain(|_, streams| {
+            streams.retain(|stream| stream.strong_count() > 0);
+            !streams.is_empty()
+        });
         all
     }
 }
@@ -91,7 +96,7 @@ impl Session {
                 if request.cluster.is_empty() { DEFAULT_CLUSTER.to_owned() } else { request.cluster };
             let advisor = DurableAdvisor { state: self.state.clone(), cluster: cluster.clone() };
             let scheduler = Arc::new(Mutex::new(Scheduler::new(advisor, self.systems)));
-            self.sessions.open().insert(cluster, Arc::downgrade(&scheduler));
+            self.sessions.open().entry(cluster).or_default().push(Arc::downgrade(&scheduler));
             scheduler
         });
         let mut decisions = Vec::new();

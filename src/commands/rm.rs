@@ -21,7 +21,7 @@ pub struct Rm {
 
 impl Rm {
     pub fn run(self) -> Result<()> {
-        let setting = self.replay.prepare()?;
+        let setting = self.replay.prepare(None)?;
         let mut policy = Client::connect(&self.server.server)?.into_policy(STUB_CLUSTER)?;
         let result = replay(&setting.workload, &setting.cluster, &mut policy, setting.options)?;
         self.replay.report(&setting, &[(PolicyName::Learned.name(), result)])

@@ -1,10 +1,12 @@
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use yarnwise_analysis::{PolicyName, WhatIf};
+use yarnwise_domain::job_serial;
 use yarnwise_model::ModelFile;
 
 use crate::flags::{SizingFlags, SystemFlags, one_of};
+use crate::output::note;
 use crate::replays::ReplayFlags;
 use crate::reports;
 
@@ -34,7 +36,7 @@ pub struct Whatif {
 impl Whatif {
     pub fn run(self) -> Result<()> {
         let model = self.model.as_deref().map(ModelFile::load).transpose()?;
-        let setting = self.replay.prepare()?;
+        let setting = self.replay.prepare(self.model.as_deref())?;
         let whatif = WhatIf {
             workload: &setting.workload,
             cluster: &setting.cluster,
@@ -44,9 +46,15 @@ impl Whatif {
             options: setting.options,
         };
         if let Some(job_id) = &self.why {
-            let spells = whatif.waits(job_id)?;
-            ensure!(!spells.is_empty(), "no job that is replayed has the id {job_id:?}");
-            return Ok(reports::replay::waits(self.replay.output.format, spells)?);
+            let is_named =
+                |&job: &u32| job_serial(&setting.workload.submission(job).job_id) == job_serial(job_id);
+            let mut named = (0..setting.workload.len() as u32).filter(is_named);
+            let job =
+                named.next().with_context(|| format!("no job that is replayed has the id {job_id:?}"))?;
+            if named.next().is_some() {
+                note("warning: several jobs have this id, and this is the first of them");
+            }
+            return Ok(reports::replay::waits(self.replay.output.format, whatif.waits(job)?)?);
         }
         let replays: Vec<_> =
             self.policy.iter().map(|policy| policy.name()).zip(whatif.run(&self.policy)?).collect();

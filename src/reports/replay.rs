@@ -65,7 +65,11 @@ pub fn compare(
             Some(m.node_hours)
         }),
         column("finished_jobs", "", |(_, m): &Row| m.finished_jobs),
-        column("unfinished_jobs", "", |(_, m): &Row| workload.len() - m.finished_jobs),
+        column(
+            "unfinished_jobs",
+            if rows.iter().any(|(_, m)| m.finished_jobs < workload.len()) { "Unfinished" } else { "" },
+            |(_, m): &Row| workload.len() - m.finished_jobs,
+        ),
     ];
     Sheet::new("policies", columns).print(format, rows.iter().cloned())
 }
@@ -89,8 +93,8 @@ fn warn_of_unfinished_jobs(workload: &Workload, replays: &[(&str, Replay)]) {
         }
         let causes = [
             "were refused as impossible",
-            "ran out of memory in the largest container",
-            "were stopped to end a deadlock of application masters or partial gangs",
+            "ran out of memory in the largest container that the cluster and --max-memory allow",
+            "were stopped to end a deadlock",
         ];
         for (count, cause) in counts.into_iter().zip(causes).filter(|&(count, _)| count > 0) {
             note(format_args!("warning: under {policy}, the times leave out jobs that {cause}: {count}"));

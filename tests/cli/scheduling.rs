@@ -93,3 +93,10 @@ fn a_server_says_why_a_connected_clusters_job_is_waiting() {
     assert!(sandbox.exits(1, &why("job_17_0002")).1.contains("no such job"));
     assert!(sandbox.exits(1, &why("--cluster west")).1.contains("east"));
 }
+
+#[test]
+fn a_schedule_never_overwrites_the_cluster_file() {
+    let sandbox = with_needs();
+    sandbox.exits(1, "whatif --scenario bsp --cluster cluster.toml --schedule cluster.toml");
+    assert_eq!(sandbox.read("cluster.toml"), CLUSTER);
+}

@@ -123,6 +123,10 @@ fn any_job() -> impl Strategy<Value = Job> {
             (0..)
                 .zip(&mut job.submission.stages)
                 .for_each(|(index, stage)| stage.name = format!("stage {index}"));
+            for index in 1..job.submission.stages.len() {
+                job.submission.stages[index].is_with_previous = true;
+                job.submission.stages[index].is_with_previous = job.submission.validate().is_ok();
+            }
             job.submission.priority = Some(priority);
             job.submission.queue = if is_etl { "etl" } else { "adhoc" }.into();
             job

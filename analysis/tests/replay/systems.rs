@@ -37,16 +37,82 @@ fn with_no_fpga_present_the_fpga_system_changes_no_schedule() {
 }
 
 #[test]
-fn gangs_granted_singly_can_deadlock_and_hama_runs_them_in_turn() {
-    let outcome = |policy, tasks| {
+fn gangs_granted_singly_block_each_other_until_one_gives_up_and_hama_runs_them_in_turn() {
+    let hundreds_of_seconds = |policy, tasks| {
         let replay = run(&[gang(0, tasks), gang(0, tasks)], &cluster(2), policy);
-        (
-            replay.jobs.iter().filter(|job| job.fate == Fate::Finished).count(),
-            (replay.end - replay.start) / 100_000,
-        )
+        assert!(replay.jobs.iter().all(|job| job.fate == Fate::Finished));
+        (replay.end - replay.start) / 100_000
     };
-    assert_eq!([outcome(PolicyName::FAIR, 8).0, outcome(PolicyName::Learned, 8).0], [1, 2]);
-    assert_eq!([outcome(PolicyName::HAMA, 4), outcome(PolicyName::Learned, 4)], [(2, 2), (2, 1)]);
+    assert!(hundreds_of_seconds(PolicyName::FAIR, 8) >= 5);
+    assert_eq!(
+        [(PolicyName::Learned, 8), (PolicyName::HAMA, 4), (PolicyName::Learned, 4)]
+            .map(|(policy, tasks)| hundreds_of_seconds(policy, tasks)),
+        [2, 2, 1]
+    );
+}
+
+#[test]
+fn rows_run_in_order_unless_one_is_to_run_with_the_previous() {
+    for (is_gang, is_with_previous, expected) in
+        [(true, false, 200), (true, true, 100), (false, false, 200), (false, true, 100)]
+    {
+        let mut job = changed(job(0, 2, 100.0, 1024, 100.0), |stage| {
+            (stage.is_gang, stage.max_containers) = (is_gang, (!is_gang).then_some(2))
+        });
+        job.submission.stages.push(StageRequest {
+            name: "next".into(),
+            is_with_previous,
+            ..job.submission.stages[0].clone()
+        });
+        job.outcome.stages.push(job.outcome.stages[0].clone());
+        let replay = run(&[job], &cluster(1), PolicyName::Learned);
+        assert_eq!((replay.end - replay.start) / 10_000 * 10, expected);
+    }
+}
+
+#[test]
+fn a_sub_task_that_has_finished_leaves_its_room_to_the_next() {
+    let mut job = changed(job(0, 8, 10.0, 1024, 100.0), |stage| stage.max_containers = Some(4));
+    job.submission.stages.push(StageRequest {
+        name: "next".into(),
+        is_with_previous: true,
+        ..job.submission.stages[0].clone()
+    });
+    job.outcome.stages.push(job.outcome.stages[0].clone());
+    for policy in [PolicyName::CAPACITY, PolicyName::Learned] {
+        assert_eq!(
+            run(std::slice::from_ref(&job), &cluster(1), policy).jobs[0].seconds as u32 / 10,
+            4,
+            "{policy:?}"
+        );
+    }
+}
+
+#[test]
+fn tasks_share_the_cores_of_a_node_that_only_memory_fills() {
+    assert_eq!(
+        durations(&run(&[job(0, 8, 100.5, 1024, 100.0)], &cluster(1), PolicyName::FIFO))
+            .iter()
+            .map(|seconds| seconds / 10)
+            .collect::<Vec<_>>(),
+        [20; 8]
+    );
+}
+
+#[test]
+fn advice_that_would_make_a_gang_impossible_yields_to_the_request() {
+    let mut jobs = [job(0, 1, 10.0, 8192, 7000.0), gang(3600, 4)];
+    jobs.iter_mut().for_each(|job| job.submission.name = "nightly ranks".into());
+    assert_eq!(run(&jobs, &cluster(1), PolicyName::Learned).jobs[1].fate, Fate::Finished);
+}
+
+#[test]
+fn a_queues_limit_covers_fpgas_and_leaves_it_at_least_one() {
+    let jobs = [changed(job(0, 2, 10.0, 256, 100.0), |stage| stage.fpgas = Some(1))];
+    let cluster = cluster_with(2, "fpgas = 1\n[[queues]]\nname = \"default\"\nlimit = 0.3");
+    for policy in [PolicyName::CAPACITY, PolicyName::Learned] {
+        assert_eq!(run(&jobs, &cluster, policy).jobs[0].seconds as u32 / 10, 2, "{policy:?}");
+    }
 }
 
 #[test]

@@ -65,7 +65,7 @@ impl Ledger {
 
     fn unhold(&mut self, placement: &Placement) {
         self.account(placement, Change::GiveBack);
-        let app = self.apps.get_mut(&placement.app).filter(|app| app.refusal.is_none());
+        let app = self.apps.get_mut(&placement.app);
         let demand = app.and_then(|app| app.demand_mut(placement.priority));
         if let (Some(demand), Some(node)) = (demand, self.nodes.get(&placement.node)) {
             demand.give_back(&node.info, placement.locality);
@@ -100,6 +100,11 @@ impl Ledger {
         }
         if let Some(Hold { since, placements }) = self.settle(group) {
             for (&id, &placement) in ids.iter().zip(&placements) {
+                if let Some(demand) =
+                    self.apps.get_mut(&placement.app).and_then(|app| app.demand_mut(placement.priority))
+                {
+                    demand.confirm();
+                }
                 self.start(id, Container { placement, since, group: Some(group) });
             }
         }

@@ -5,6 +5,7 @@ mod audit;
 mod entries;
 mod holdings;
 mod rules;
+mod screening;
 mod shapes;
 #[cfg(test)]
 mod tests;
@@ -12,7 +13,7 @@ mod tests;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 
 pub use accounts::Account;
@@ -26,9 +27,13 @@ use accounts::Accounts;
 use holdings::Hold;
 use shapes::Shapes;
 
+/// An application may have so many unmet asks, beyond one for each stage.
+const MAX_SPARE_ASKS: usize = 256;
+
 #[derive(Debug, Default)]
 pub struct Ledger {
     config: Config,
+    configured_at: Option<Timestamp>,
     capacity: Resources,
     used: Resources,
     used_by_masters: Resources,
@@ -37,6 +42,9 @@ pub struct Ledger {
     spare_nodes: u32,
     nodes: FxHashMap<NodeId, Node>,
     apps: FxHashMap<AppId, App>,
+    /// For telling news of what has gone from news of what never was.
+    removed_nodes: FxHashSet<NodeId>,
+    latest_app: Option<AppId>,
     queues: Accounts,
     users: Accounts,
     containers: FxHashMap<ContainerId, Container>,
@@ -113,7 +121,10 @@ impl Ledger {
     /// A refused event changes nothing. News of something that has already gone is no fault.
     pub fn apply(&mut self, now: Timestamp, event: &Event) -> Result<(), PolicyError> {
         match event {
-            Event::Configured(config) => self.configure(config)?,
+            Event::Asked(Ask { app, .. }) | Event::Blacklisted { app, .. } if self.has_gone(*app) => {}
+            Event::Loaded(load) if self.has_gone(load.app) => {}
+            Event::Heartbeat(node) if self.node(*node).is_none() && self.removed_nodes.contains(node) => {}
+            Event::Configured(config) => self.configure(now, config)?,
             Event::NodeAdded(info) => self.add_node(*info)?,
             Event::NodeDraining(node) => self.drain(*node),
             Event::NodeRemoved(node) => self.remove_node(*node),
@@ -143,9 +154,14 @@ impl Ledger {
         self.nodes.entry(id).and_modify(|node| node.is_draining = true);
     }
 
-    fn configure(&mut self, config: &Config) -> Result<(), PolicyError> {
+    fn has_gone(&self, id: AppId) -> bool {
+        Some(id) <= self.latest_app && !self.apps.contains_key(&id)
+    }
+
+    fn configure(&mut self, now: Timestamp, config: &Config) -> Result<(), PolicyError> {
         config.validate()?;
         self.config = config.clone();
+        self.configured_at.get_or_insert(now);
         (0..self.queues.all.len()).for_each(|queue| self.apply_rule(queue));
         Ok(())
     }
@@ -190,6 +206,7 @@ impl Ledger {
             self.end(container);
         }
         let Some(Node { info, .. }) = self.nodes.remove(&id) else { return };
+        self.removed_nodes.insert(id);
         self.capacity -= info.capacity;
         if info.is_spare {
             self.spare_nodes -= 1;
@@ -215,6 +232,7 @@ impl Ledger {
         };
         self.apply_rule(app.queue);
         self.apps.insert(id, app);
+        self.latest_app = self.latest_app.max(Some(id));
         self.changed.push(id);
         Ok(())
     }
@@ -255,6 +273,14 @@ impl Ledger {
         let Some(app) = self.apps.get_mut(&ask.app).filter(|app| app.refusal.is_none()) else {
             return Ok(());
         };
+        if app.demand(ask.priority).is_none() && app.demands.len() >= app.placed.len() + MAX_SPARE_ASKS {
+            app.demands.retain(|demand| !demand.is_met());
+            if app.demands.len() >= app.placed.len() + MAX_SPARE_ASKS {
+                return Err(
+                    Invalid::new("asks", format!("are over {MAX_SPARE_ASKS} more than its stages")).into()
+                );
+            }
+        }
         let at =
             app.demands.binary_search_by_key(&ask.priority, |demand| demand.priority).unwrap_or_else(|at| {
                 app.demands.insert(at, Demand::new(ask));

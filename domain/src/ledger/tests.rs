@@ -109,3 +109,24 @@ fn a_group_that_does_not_fit_whole_holds_nothing() {
     assert_eq!(ledger.propose(START, APP, &[(20, NODE); 3]), None);
     assert_eq!((pending(&ledger), ledger.free()), (3, ledger.capacity()));
 }
+
+#[test]
+fn a_rejection_does_not_revive_an_ask_that_was_withdrawn_meanwhile() {
+    let mut ledger = ledger();
+    let group = ledger.propose(START, APP, &[(20, NODE)]).unwrap().id;
+    let (role, size, widest) = (Role::Stage(0), Resources::new(1024, 1), Locality::OffSwitch);
+    let counts = vec![(Location::Anywhere, 0)];
+    ledger.apply(START, &Event::Asked(Ask { app: APP, priority: 20, role, size, widest, counts })).unwrap();
+    ledger.apply(START, &Event::Rejected(group)).unwrap();
+    assert_eq!(pending(&ledger), 0);
+}
+
+#[test]
+fn news_of_what_has_gone_is_no_fault_and_news_of_what_never_was_is() {
+    let mut ledger = ledger();
+    ledger.apply(START, &Event::NodeRemoved(NODE)).unwrap();
+    ledger.apply(START, &Event::Finished { app: APP, outcome: None }).unwrap();
+    let mut accepts = |event| ledger.apply(START, &event).is_ok();
+    assert_eq!([NODE, NodeId(9)].map(|node| accepts(Event::Heartbeat(node))), [true, false]);
+    assert_eq!([APP, AppId(9)].map(|app| accepts(Event::Blacklisted { app, nodes: vec![] })), [true, false]);
+}

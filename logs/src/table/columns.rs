@@ -50,7 +50,7 @@ macro_rules! column {
     };
 }
 
-pub static COLUMNS: [Column; 34] = [
+pub static COLUMNS: [Column; 35] = [
     column!("job_id", submission.job_id),
     column!("stage", submission.stages.name),
     column!("name", submission.name),
@@ -85,6 +85,7 @@ pub static COLUMNS: [Column; 34] = [
     column!("gang", submission.stages.is_gang),
     column!("min_containers", submission.stages.min_containers),
     column!("max_containers", submission.stages.max_containers),
+    column!("with_previous", submission.stages.is_with_previous),
 ];
 
 /// Only a dataset has this column: a job from a table has no application master.

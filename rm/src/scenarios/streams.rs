@@ -26,6 +26,7 @@ pub(super) fn add(jobs: &mut Generator, applications: usize, batches: usize) {
             memory_mb: Some(2048),
             min_containers: Some(1),
             max_containers: Some(48),
+            is_with_previous: *name != SUB_TASKS[0],
             ..StageRequest::named(name, stage.tasks)
         });
         let submission = Submission {

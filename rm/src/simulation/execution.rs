@@ -11,8 +11,6 @@ pub(super) struct Conditions<'a> {
     pub request: Resources,
     pub size: Resources,
     pub node: &'a NodeInfo,
-    /// What the node's other tasks keep busy.
-    pub busy_cores: f64,
     /// For fetching its block and programming its FPGA.
     pub delay_seconds: f64,
 }
@@ -25,15 +23,12 @@ pub(super) struct Run {
 }
 
 pub(super) fn run(task: &TaskSpec, conditions: &Conditions) -> Run {
-    let Conditions { request, size, node, busy_cores, delay_seconds } = *conditions;
+    let Conditions { request, size, node, delay_seconds } = *conditions;
     let requested_cores = request.vcores().max(1) as f64;
     let wanted_cores = (task.cpu_seconds.filter(|_| task.seconds > 0.0))
         .map_or(requested_cores, |cpu| (cpu / task.seconds).min(requested_cores));
     let (computing, cores) = (wanted_cores.min(1.0), wanted_cores.min(size.vcores().max(1) as f64));
-    let in_container = if cores < wanted_cores { wanted_cores / cores } else { 1.0 };
-    // The margin is for the rounding of a running total.
-    let on_node = Some((busy_cores + cores) / node.capacity.vcores() as f64).filter(|&load| load > 1.000_001);
-    let crowding = in_container * on_node.unwrap_or(1.0);
+    let crowding = if cores < wanted_cores { wanted_cores / cores } else { 1.0 };
     let slowdown =
         computing * (crowding / node.speed - 1.0) + (1.0 - computing) * (1.0 / node.disk_speed - 1.0);
     let seconds = task.seconds * (1.0 + slowdown) + delay_seconds;
@@ -57,34 +52,29 @@ mod tests {
 
     const REQUEST: Resources = Resources::new(2048, 4);
 
-    fn run_on((speed, disk_speed): (f64, f64), cpu_seconds: f64, size: Resources, busy_cores: f64) -> Run {
+    fn run_on((speed, disk_speed): (f64, f64), cpu_seconds: f64, size: Resources) -> Run {
         let (cpu_seconds, peak_memory_mb) = (Some(cpu_seconds), Some(2000.0));
         let task = TaskSpec { seconds: 100.0, cpu_seconds, peak_memory_mb, ..TaskSpec::default() };
         let node = &NodeInfo { speed, disk_speed, ..NodeInfo::ordinary(NodeId(0), RackId(0), REQUEST) };
-        run(&task, &Conditions { request: REQUEST, size, node, busy_cores, delay_seconds: 0.0 })
+        run(&task, &Conditions { request: REQUEST, size, node, delay_seconds: 0.0 })
     }
 
     #[test]
     fn fast_cores_shorten_the_computing_and_fast_disks_the_rest() {
-        let seconds = |speeds| run_on(speeds, 75.0, REQUEST, 0.0).seconds;
+        let seconds = |speeds| run_on(speeds, 75.0, REQUEST).seconds;
         assert_eq!([(1.0, 1.0), (2.0, 1.0), (1.0, 2.0)].map(seconds), [100.0, 62.5, 87.5]);
     }
 
     #[test]
     fn fewer_vcores_slow_only_a_task_that_used_them() {
-        assert_eq!(run_on((1.0, 1.0), 90.0, Resources::new(2048, 1), 0.0).seconds, 100.0);
-        assert_eq!(run_on((1.0, 1.0), 300.0, Resources::new(2048, 1), 0.0).seconds, 300.0);
-        assert_eq!(run_on((1.0, 1.0), 900.0, REQUEST, 0.0).seconds, 100.0);
-    }
-
-    #[test]
-    fn a_node_with_more_busy_tasks_than_cores_slows_them() {
-        assert_eq!([3.0, 7.0].map(|busy| run_on((1.0, 1.0), 100.0, REQUEST, busy).seconds), [100.0, 200.0]);
+        assert_eq!(run_on((1.0, 1.0), 90.0, Resources::new(2048, 1)).seconds, 100.0);
+        assert_eq!(run_on((1.0, 1.0), 300.0, Resources::new(2048, 1)).seconds, 300.0);
+        assert_eq!(run_on((1.0, 1.0), 900.0, REQUEST).seconds, 100.0);
     }
 
     #[test]
     fn a_small_container_is_killed_at_the_next_poll() {
-        let run = run_on((1.0, 1.0), 50.0, Resources::new(1000, 4), 0.0);
+        let run = run_on((1.0, 1.0), 50.0, Resources::new(1000, 4));
         assert_eq!((run.seconds, run.is_killed), (51.0, true));
     }
 }

@@ -2,15 +2,18 @@
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use yarnwise_domain::{AppId, ContainerId, Exit, Locality, Role, Timestamp};
+use yarnwise_domain::{AppId, ContainerId, Exit, Locality, Role, Timestamp, digest};
 
-use super::Simulation;
+use super::{Simulation, Timer};
 use crate::AttemptOutcome;
 
 /// A member's time for a superstep varies by this much either way.
 const JITTER: f64 = 0.15;
 /// For exchanging messages: within one rack, and across several.
 const BARRIER_SECONDS: [f64; 2] = [0.1, 0.4];
+const TIMEOUT_MS: i64 = 300_000;
+/// After so many it waits for ever, and may be stopped as deadlocked.
+const MAX_TIMEOUTS: u64 = 50;
 
 #[derive(Default)]
 pub(super) struct Gang {
@@ -19,6 +22,9 @@ pub(super) struct Gang {
     checkpoint: u32,
     barriers: Vec<Timestamp>,
     is_breaking: bool,
+    waits_until: Option<Timestamp>,
+    timeouts: u64,
+    pub is_pausing: bool,
 }
 
 impl Gang {
@@ -31,18 +37,63 @@ impl Simulation<'_> {
     pub(super) fn join_gang(&mut self, id: AppId, index: usize, container: ContainerId) {
         let Some(app) = self.apps.get_mut(&id) else { return };
         let stage = &mut app.stages[index];
-        if stage.members.len() as u32 >= stage.backlog.len() {
+        if stage.members.len() as u32 >= stage.backlog.len() || app.gang.is_pausing {
             return drop(self.release(container, Exit::Released));
         }
         stage.members.push(container);
+        let is_whole_on_its_way = app.stages[app.phase.clone()].iter().all(|stage| stage.asked.count == 0);
         if app.stages[app.phase.clone()].iter().all(|stage| stage.members.len() as u32 == stage.released) {
+            (app.gang.waits_until, app.gang.is_pausing) = (None, false);
             self.run_gang(id);
+        } else if app.gang.waits_until.is_none() && app.gang.timeouts < MAX_TIMEOUTS && !is_whole_on_its_way {
+            app.gang.waits_until = Some(self.now + TIMEOUT_MS);
+            self.set_timer(self.now + TIMEOUT_MS, Timer::GangWaits(id));
         }
     }
 
+    /// As frameworks on YARN do, a gang that is still partial after a time gives back what it has,
+    /// and asks again after a pause.
+    pub(super) fn end_gang_wait(&mut self, id: AppId) {
+        let Some(app) = self.apps.get_mut(&id).filter(|app| app.gang.waits_until == Some(self.now)) else {
+            return;
+        };
+        (app.gang.waits_until, app.gang.is_pausing) = (None, !app.gang.is_pausing);
+        if app.gang.is_pausing {
+            app.gang.timeouts += 1;
+            let pause = digest([id.0, app.gang.timeouts].map(u64::to_le_bytes)) % TIMEOUT_MS as u64;
+            let until = *app.gang.waits_until.insert(self.now + pause as i64);
+            for member in app.stages[app.phase.clone()]
+                .iter()
+                .flat_map(|stage| stage.members.clone())
+                .collect::<Vec<_>>()
+            {
+                let held =
+                    self.release(member, Exit::Released).map(|granted| self.now.seconds_since(granted.since));
+                self.replay.usage.partial_gang_seconds += held.unwrap_or(0.0);
+            }
+            self.set_timer(until, Timer::GangWaits(id));
+        }
+        self.wake_master(id);
+    }
+
+    /// For a gang that has just become whole.
+    pub(super) fn record_gang_wait(&mut self, id: AppId) {
+        let Some(app) = self.apps.get(&id) else { return };
+        let members = app.stages[app.phase.clone()].iter().flat_map(|stage| &stage.members);
+        let granted_at: Vec<_> =
+            members.filter_map(|&member| Some(self.containers.get(member)?.since)).collect();
+        let whole_at = granted_at.iter().copied().max().unwrap_or(self.now);
+        self.replay.usage.partial_gang_seconds +=
+            granted_at.iter().map(|&at| whole_at.seconds_since(at)).sum::<f64>();
+        self.replay.jobs[app.job as usize]
+            .gang_wait_seconds
+            .get_or_insert(self.now.seconds_since(app.gang.asked_at));
+    }
+
     fn run_gang(&mut self, id: AppId) {
+        self.record_gang_wait(id);
         let Some(app) = self.apps.get_mut(&id) else { return };
-        let (mut members, mut racks, mut granted_at) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut members, mut nodes) = (Vec::new(), Vec::new());
         for index in app.phase.clone() {
             let (stage, plan) = (&mut app.stages[index], &app.plan.stages[index]);
             for container in std::mem::take(&mut stage.members) {
@@ -54,17 +105,9 @@ impl Simulation<'_> {
                         .take(node, Locality::OffSwitch, plan, self.cluster)
                         .map(|task| (container, task)),
                 );
-                racks.push(self.cluster.rack(node));
-                granted_at.push(granted.since);
+                nodes.push(node);
             }
         }
-        let whole_at = granted_at.iter().copied().max().unwrap_or(self.now);
-        self.replay.usage.partial_gang_seconds +=
-            granted_at.iter().map(|&at| whole_at.seconds_since(at)).sum::<f64>();
-        self.replay.jobs[app.job as usize]
-            .gang_wait_seconds
-            .get_or_insert(self.now.seconds_since(app.gang.asked_at));
-
         let begin =
             |&(container, (task, locality))| Some((container, self.begin(container, task, locality)?));
         let runs: Vec<_> = members.iter().filter_map(begin).collect();
@@ -73,8 +116,16 @@ impl Simulation<'_> {
         if let Some(&(container, run)) = killed {
             return self.end_at(container, self.now.plus_seconds(run.seconds));
         }
-        let seconds: Vec<f64> = runs.iter().map(|(_, run)| run.seconds).collect();
-        let end = self.plan_supersteps(id, &seconds, racks.iter().any(|&rack| rack != racks[0]));
+        let seconds: Vec<f64> = runs
+            .iter()
+            .zip(&nodes)
+            .map(|((_, run), &node)| run.seconds * self.stretch(node, run.cores))
+            .collect();
+        let end = self.plan_supersteps(
+            id,
+            &seconds,
+            nodes.iter().any(|&node| self.cluster.rack(node) != self.cluster.rack(nodes[0])),
+        );
         runs.into_iter().for_each(|(container, _)| self.end_at(container, end));
     }
 

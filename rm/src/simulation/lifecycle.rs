@@ -12,6 +12,13 @@ use crate::{AttemptOutcome, Fate};
 
 /// With no task running and nothing placed for this long, an administrator steps in.
 const STALL_MS: i64 = 600_000;
+const AGAIN: &str = "-again-";
+
+/// Whether this is the job itself, or the job submitted again after a failure.
+pub fn is_run_of(submission: &Submission, job: &Submission) -> bool {
+    submission == job
+        || submission.job_id.strip_prefix(&job.job_id).is_some_and(|rest| rest.starts_with(AGAIN))
+}
 
 impl<'a> Simulation<'a> {
     pub(super) fn arrive(&mut self) {
@@ -47,6 +54,7 @@ impl<'a> Simulation<'a> {
             return self.end_job(id, Fate::Finished);
         };
         app.phase = app.plan.submission.phase(first);
+        app.gang = Gang::asking_since(self.now);
         if kind == Kind::Pool {
             self.start_stream(id);
         } else {
@@ -58,7 +66,6 @@ impl<'a> Simulation<'a> {
                     self.cluster,
                 );
             }
-            app.gang = Gang::asking_since(self.now);
             self.resume_reduces(id);
         }
         self.wake_master(id);
@@ -89,7 +96,7 @@ impl<'a> Simulation<'a> {
         }
         let again = Application::new(app.job, app.plan, app.stages.iter().filter_map(Stage::size_after_kill));
         let first = &app.plan.submission;
-        let job_id = format!("{}-again-{}", first.job_id, self.next_app);
+        let job_id = format!("{}{AGAIN}{}", first.job_id, self.next_app);
         let submission = Submission { job_id, submit_time: self.now, ..(**first).clone() };
         self.end_job(id, Fate::OutOfMemory);
         self.submit(again, Arc::new(submission));

@@ -48,6 +48,7 @@ impl Simulation<'_> {
                 slow_start::reduces_wanted(app, size, self.nodes.free_mb)
             }
             Kind::Batch => stage.backlog.len(),
+            Kind::Gang if app.gang.is_pausing => 0,
             Kind::Gang => stage.backlog.len().saturating_sub(stage.members.len() as u32),
             Kind::Pool => stage.target.saturating_sub(self.staying(stage).count() as u32),
         }
@@ -82,6 +83,9 @@ impl Simulation<'_> {
         let Placement { app: id, role, node, size, .. } = granted.placement;
         let Some(app) = self.apps.get_mut(&id) else { return };
         app.held = (app.held.0 + 1, app.held.1 + size.memory_mb());
+        if !self.nodes.counts_vcores {
+            self.nodes.get(node).containers.push(container);
+        }
         if size.fpgas() > 0 {
             let programmed =
                 self.nodes.get(node).devices.take(app.plan.submission.bitstream(role), size.fpgas());

@@ -3,6 +3,7 @@
 mod application;
 mod backlog;
 mod containers;
+mod crowding;
 mod exchange;
 mod execution;
 mod fleet;
@@ -28,6 +29,7 @@ use crate::{Cluster, Fate, JobRecord, Replay, Work};
 use application::Application;
 use containers::Containers;
 use heartbeats::Heartbeats;
+pub use lifecycle::is_run_of;
 use network::Network;
 use nodes::Nodes;
 use timers::Timers;
@@ -105,6 +107,8 @@ enum Timer {
     IsUp(ContainerId),
     MasterHeartbeat(AppId),
     MapsStarve(AppId),
+    /// Ends a partial gang's wait, or the pause after that.
+    GangWaits(AppId),
     Batch(AppId),
     NodeIsUp(NodeId),
     /// With how many are still to come.
@@ -121,7 +125,7 @@ struct Simulation<'a> {
     now: Timestamp,
     /// When a container was last placed, a task ended or a batch arrived.
     last_progress: Timestamp,
-    /// Other than a tick.
+    /// Other than those that only keep watch.
     last_timer: Timestamp,
     timers: Timers<Timer>,
     /// Events that the policy has yet to hear, and a buffer for its answers.
@@ -183,6 +187,7 @@ impl Simulation<'_> {
                 Timer::IsUp(container) => self.come_up(container),
                 Timer::MasterHeartbeat(app) => self.master_heartbeat(app),
                 Timer::MapsStarve(app) => self.relieve_maps(app),
+                Timer::GangWaits(app) => self.end_gang_wait(app),
                 Timer::Batch(app) => self.batch_arrives(app),
                 Timer::NodeIsUp(node) => self.node_comes_up(node),
                 Timer::NodeFails(left) => self.fail_node(left),
@@ -193,7 +198,7 @@ impl Simulation<'_> {
                 }
                 Timer::StallCheck => self.check_for_stall(),
             }
-            if timer != Timer::Tick {
+            if !matches!(timer, Timer::Tick | Timer::StallCheck) {
                 self.last_timer = self.now;
             }
         }

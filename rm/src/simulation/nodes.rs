@@ -1,6 +1,6 @@
 //! The NodeManagers' room, devices and state.
 
-use yarnwise_domain::{Devices, NodeId, Resources, Timestamp};
+use yarnwise_domain::{ContainerId, Devices, NodeId, Resources, Timestamp};
 
 use crate::{Cluster, Usage};
 
@@ -18,6 +18,9 @@ pub(super) struct Node {
     pub devices: Devices,
     /// What its tasks keep busy, which can exceed its cores where only memory is counted.
     pub busy_cores: f64,
+    pub is_crowded: bool,
+    /// Kept only where it can be crowded.
+    pub containers: Vec<ContainerId>,
     capacity: Resources,
     used: Resources,
 }
@@ -38,6 +41,8 @@ impl Nodes {
             state: State::Running,
             devices: Devices::new(machine.info.capacity.fpgas()),
             busy_cores: 0.0,
+            is_crowded: false,
+            containers: Vec::new(),
             capacity: machine.info.capacity,
             used: Resources::NONE,
         });

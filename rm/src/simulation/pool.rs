@@ -5,13 +5,26 @@ use std::ops::ControlFlow;
 
 use yarnwise_domain::{AppId, ContainerId, Event, Exit, Load, Locality, Placement, Resources, Role, Worker};
 
-use super::application::{Kind, Stage};
+use super::application::{Application, Kind, Stage};
 use super::{Simulation, Timer};
 
 #[derive(Default)]
 pub(super) struct Stream {
     arrived: usize,
     begun: usize,
+    pub has_had_gang: bool,
+}
+
+fn lacks_gang(app: &Application) -> bool {
+    let stages = app.stages[app.phase.clone()].iter().zip(&app.plan.submission.stages[app.phase.clone()]);
+    stages
+        .filter(|(_, request)| request.is_gang)
+        .any(|(stage, request)| (stage.members.len() as u32) < request.least_containers())
+}
+
+/// A gang's workers stay until all of its sub-tasks have finished.
+fn is_dismissed(app: &Application, index: usize) -> bool {
+    app.stages[index].finished == app.plan.stages[index].tasks && !app.plan.submission.stages[index].is_gang
 }
 
 impl Simulation<'_> {
@@ -61,12 +74,33 @@ impl Simulation<'_> {
         ControlFlow::Continue(())
     }
 
+    /// A sub-task with nothing more to come leaves its room to the others.
+    pub(super) fn dismiss_if_finished(&mut self, id: AppId, index: usize) {
+        if let Some(app) = self
+            .apps
+            .get_mut(&id)
+            .filter(|app| app.stages[index].kind == Kind::Pool && is_dismissed(app, index))
+        {
+            app.stages[index].target = 0;
+            for worker in std::mem::take(&mut app.stages[index].members) {
+                self.release(worker, Exit::Released);
+            }
+            self.wake_master(id);
+        }
+    }
+
     pub(super) fn join_pool(&mut self, id: AppId, index: usize, container: ContainerId) {
-        let Some(app) = self.apps.get_mut(&id).filter(|app| app.phase.contains(&index)) else {
+        let Some(app) =
+            self.apps.get_mut(&id).filter(|app| app.phase.contains(&index) && !is_dismissed(app, index))
+        else {
             return drop(self.release(container, Exit::Released));
         };
         app.stages[index].members.push(container);
         let up = self.now.plus_seconds(app.plan.rhythm.worker_start_seconds);
+        if app.plan.submission.stages[index].is_gang && !app.stream.has_had_gang && !lacks_gang(app) {
+            app.stream.has_had_gang = true;
+            self.record_gang_wait(id);
+        }
         if let Some(worker) = self.containers.get_mut(container) {
             worker.is_starting = true;
         }
@@ -101,11 +135,7 @@ impl Simulation<'_> {
             let has_idle_slot =
                 !worker.is_starting && !worker.is_leaving && (worker.tasks.len() as u32) < worker.slots;
             let Some(app) = self.apps.get_mut(&app).filter(|_| has_idle_slot) else { return };
-            let lacks_gang = |index: usize| {
-                let request = &app.plan.submission.stages[index];
-                request.is_gang && (app.stages[index].members.len() as u32) < request.least_containers()
-            };
-            if app.phase.clone().any(lacks_gang) {
+            if lacks_gang(app) {
                 return;
             }
             let (stage, plan) = (&mut app.stages[index as usize], &app.plan.stages[index as usize]);
@@ -127,7 +157,7 @@ impl Simulation<'_> {
     /// The oldest worker of each pool holds its state.
     pub(super) fn report_loads(&mut self, id: AppId) {
         let Some(app) = self.apps.get(&id).filter(|_| self.elastic.contains(&id)) else { return };
-        for index in app.phase.clone() {
+        for index in app.phase.clone().filter(|&index| !is_dismissed(app, index)) {
             let (stage, plan, stream) = (&app.stages[index], &app.plan.stages[index], &app.stream);
             let latest = plan.batches.get(stream.arrived - 1);
             let queued: u32 = plan.batches.get(stream.begun..stream.arrived).unwrap_or_default().iter().sum();
@@ -150,8 +180,10 @@ impl Simulation<'_> {
 
     pub(super) fn scale(&mut self, id: AppId, index: u32, containers: u32) {
         let Some(app) = self.apps.get_mut(&id).filter(|_| self.elastic.contains(&id)) else { return };
-        if let Some(stage) = app.stages.get_mut(index as usize).filter(|stage| stage.kind == Kind::Pool) {
-            stage.target = containers;
+        if let Some(stage) =
+            app.stages.get_mut(index as usize).filter(|stage| stage.kind == Kind::Pool && stage.target > 0)
+        {
+            stage.target = containers.max(1);
             self.wake_master(id);
         }
     }

@@ -30,8 +30,10 @@ pub(super) struct RunningTask {
     pub since: Timestamp,
     cpu_seconds: Option<f64>,
     peak_memory_mb: Option<f64>,
-    /// Whether it has a time to end, which a reduce that waits for the maps has not.
-    is_timed: bool,
+    /// `None` for a reduce that waits for the maps.
+    pub ends_at: Option<Timestamp>,
+    /// The crowding that `ends_at` allows for.
+    pub stretch: f64,
     locality: Option<Locality>,
     /// Its row in the schedule, if that is kept.
     attempt: Option<u32>,
@@ -78,10 +80,7 @@ impl Simulation<'_> {
         let size = if granted.slots > 1 { size.split(granted.slots.into()) } else { size };
         let (request, host) = (app.plan.submission.stages[index as usize].size(), self.nodes.get(node));
         let info = &self.cluster.machine(node).info;
-        let run = execution::run(
-            spec,
-            &Conditions { request, size, node: info, busy_cores: host.busy_cores, delay_seconds },
-        );
+        let run = execution::run(spec, &Conditions { request, size, node: info, delay_seconds });
         host.busy_cores += run.cores;
         stage.running += 1;
         let attempt = self.options.keeps_attempts.then(|| {
@@ -101,7 +100,8 @@ impl Simulation<'_> {
             since: self.now,
             cpu_seconds,
             peak_memory_mb,
-            is_timed: false,
+            ends_at: None,
+            stretch: 1.0,
             locality,
             attempt,
         });
@@ -110,19 +110,23 @@ impl Simulation<'_> {
 
     /// For the task that the container began last.
     pub(super) fn end_at(&mut self, container: ContainerId, end: Timestamp) {
-        let Some(running) = self.containers.get_mut(container).and_then(|granted| granted.tasks.last_mut())
-        else {
-            return;
-        };
-        running.is_timed = true;
+        let Some(granted) = self.containers.get_mut(container) else { return };
+        let (node, Some(running)) = (granted.placement.node, granted.tasks.last_mut()) else { return };
+        running.ends_at = Some(end);
         self.running_tasks += 1;
-        let timer = Timer::TaskEnds(container, running.task);
-        self.set_timer(end, timer);
+        self.timers.set(end, Timer::TaskEnds(container, running.task));
+        self.retime(node);
     }
 
     pub(super) fn end_task(&mut self, container: ContainerId, task: u32) {
         let Some(granted) = self.containers.get_mut(container) else { return };
-        let Some(at) = granted.tasks.iter().position(|running| running.task == task) else { return };
+        let Some(at) = granted
+            .tasks
+            .iter()
+            .position(|running| (running.task, running.ends_at) == (task, Some(self.now)))
+        else {
+            return;
+        };
         self.last_progress = self.now;
         if granted.tasks[at].run.is_killed {
             return self.kill(container, task);
@@ -148,6 +152,7 @@ impl Simulation<'_> {
             self.release(container, Exit::Finished);
         }
         if is_done {
+            self.dismiss_if_finished(placement.app, index as usize);
             self.advance(placement.app);
         } else if has_early_stage {
             self.ramp_up_reduces(placement.app);
@@ -183,8 +188,10 @@ impl Simulation<'_> {
         let Role::Stage(index) = placement.role else { return self.lose_master(placement.app) };
         let (stage, plan) = (&mut app.stages[index as usize], &app.plan.stages[index as usize]);
         tasks.iter().for_each(|running| stage.backlog.add(running.task, plan, self.cluster));
+        let was_whole = app.plan.submission.stages[index as usize].is_gang && stage.asked.count == 0;
         match stage.kind {
-            Kind::Gang if !tasks.is_empty() => self.break_gang(placement.app, outcome),
+            Kind::Gang if was_whole => self.break_gang(placement.app, outcome),
+            Kind::Pool if was_whole && !app.stream.has_had_gang => self.break_gang(placement.app, outcome),
             Kind::Pool => self.feed_pools(placement.app),
             _ => {}
         }
@@ -192,7 +199,7 @@ impl Simulation<'_> {
     }
 
     fn close(&mut self, placement: &Placement, running: &RunningTask, outcome: AttemptOutcome) {
-        self.running_tasks -= u64::from(running.is_timed);
+        self.running_tasks -= u64::from(running.ends_at.is_some());
         self.nodes.get(placement.node).busy_cores -= running.run.cores;
         if let (Some(app), Role::Stage(stage)) = (self.apps.get_mut(&placement.app), placement.role) {
             app.stages[stage as usize].running -= 1;
@@ -200,6 +207,7 @@ impl Simulation<'_> {
         if let Some(attempt) = running.attempt.map(|attempt| &mut self.replay.attempts[attempt as usize]) {
             (attempt.end, attempt.outcome) = (self.now, outcome);
         }
+        self.retime(placement.node);
         self.watch_for_stall();
     }
 
@@ -218,6 +226,7 @@ impl Simulation<'_> {
         }
         self.replay.usage.held_mb_seconds += size.memory_mb() as f64 * self.now.seconds_since(granted.since);
         self.nodes.give_back(node, size);
+        self.nodes.get(node).containers.retain(|&other| other != container);
         self.outbox.push(Event::Ended { container, exit });
         self.heartbeats.prompt(node);
         self.stop_if_drained(node);

@@ -1,5 +1,7 @@
 //! How each stock policy is configured.
 
+use yarnwise_domain::Config;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum StockKind {
     Fifo,
@@ -32,6 +34,15 @@ impl StockKind {
 
     pub(super) fn counts_vcores(self) -> bool {
         !matches!(self, Self::Fifo | Self::CapacityDefault)
+    }
+
+    /// The rules that it has any notion of.
+    pub(super) fn rules_within(self, config: &Config) -> Config {
+        Config {
+            queues: if self == Self::Fifo { Vec::new() } else { config.queues.clone() },
+            gang_slots_per_user: config.gang_slots_per_user.filter(|_| self == Self::Hama),
+            ..*config
+        }
     }
 
     /// Whether a heartbeat ends with this container, the `placed`th on it.

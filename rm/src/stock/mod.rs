@@ -55,6 +55,10 @@ impl Policy for Stock {
                     self.ledger.apply(now, &Event::NodeAdded(NodeInfo { capacity, ..*info }))?;
                     continue;
                 }
+                Event::Configured(config) => {
+                    self.ledger.apply(now, &Event::Configured(Box::new(self.kind.rules_within(config))))?;
+                    continue;
+                }
                 Event::Asked(ask) => self.note_ask(ask),
                 _ => {}
             }
@@ -62,9 +66,9 @@ impl Policy for Stock {
             match event {
                 Event::Submitted { app, submission } => {
                     let sizes = submission.stages.iter().map(|stage| self.ledger.granted_for(stage.size()));
-                    decisions.extend(self.ledger.screen_job(*app, &sizes.collect::<Vec<_>>()));
+                    decisions.extend(self.ledger.screen_job(now, *app, &sizes.collect::<Vec<_>>()));
                 }
-                Event::Asked(ask) => decisions.extend(self.ledger.screen_asks(ask.app)),
+                Event::Asked(ask) => decisions.extend(self.ledger.screen_ask(now, ask.app, ask.priority)),
                 Event::Heartbeat(node) => self.fill(now, *node, decisions),
                 Event::NodeRemoved(node) | Event::NodeDraining(node) => self.unreserve(*node),
                 Event::Finished { app, .. } => {

@@ -135,7 +135,7 @@ impl Queues {
         let is_within_user_limit = self.kind != StockKind::CapacityDefault
             || self.share(of_user.all - reserved, ledger) <= guarantee;
         let is_within_limit = queue.limit >= 1.0
-            || (queue.held.all + size - reserved).dominant_share(ledger.capacity()) <= queue.limit + 1e-9;
+            || (queue.held.all + size - reserved).is_within(queue.limit, ledger.capacity());
         is_admitted && is_within_user_limit && is_within_limit
     }
 
@@ -158,8 +158,7 @@ impl Queues {
     }
 
     fn queue_of(&mut self, submission: &Submission, ledger: &Ledger) -> usize {
-        let config =
-            Some(ledger.config()).filter(|config| self.kind != StockKind::Fifo && !config.queues.is_empty());
+        let config = Some(ledger.config()).filter(|config| !config.queues.is_empty());
         let name = match (self.kind, queue_name(&submission.queue)) {
             (_, named) if config.is_some() => named,
             (StockKind::Fifo | StockKind::CapacityDefault, _) => "default",

@@ -6,22 +6,21 @@ use yarnwise_domain::{
 };
 
 use super::work::Work;
-use super::{Scheduler, System, Tracked};
+use super::{Placer, Scheduler, System, Tracked};
 use crate::{Advisor, Lesson, StageAdvice};
 
 impl<A: Advisor> Scheduler<A> {
     pub(super) fn admit(&mut self, id: AppId, submission: &Submission, decisions: &mut Vec<Decision>) {
         let (advice, placer) = (self.advisor.advise(submission), &mut self.placer);
         let is_sizing = placer.systems.has(System::Sizing);
-        let sizes = submission.stages.iter().zip(&advice.stages).map(|(request, advice)| {
-            if is_sizing {
-                advised_size(&placer.ledger, request, advice)
-            } else {
-                placer.ledger.granted_for(request.size())
-            }
-        });
-        let sizes: Vec<Resources> = sizes.collect();
-        match placer.ledger.screen_job(id, &sizes) {
+        let stages = || submission.stages.iter().zip(&advice.stages);
+        let advised = stages().map(|(request, advice)| advised_size(&placer.ledger, request, advice));
+        let requested = stages().map(|(request, _)| placer.ledger.granted_for(request.size()));
+        // Advice is only a forecast, and must not be what makes a job impossible.
+        let sizes: Vec<Resources> = Some(advised.collect::<Vec<_>>())
+            .filter(|sizes| is_sizing && placer.ledger.objection(placer.now, id, sizes).is_none())
+            .unwrap_or_else(|| requested.collect());
+        match placer.ledger.screen_job(placer.now, id, &sizes) {
             Some(refusal) => decisions.push(refusal),
             None if is_sizing => {
                 decisions.extend((0..).zip(&sizes).map(|(stage, &size)| Decision::Size {
@@ -44,6 +43,12 @@ impl<A: Advisor> Scheduler<A> {
             patience: Default::default(),
             pools: Default::default(),
         };
+        if advice.is_open_ended || submission.stages.iter().any(StageRequest::is_elastic) {
+            placer.allowances.lasting.insert(id);
+        }
+        if submission.stages.iter().any(|stage| stage.is_gang) {
+            placer.with_gangs.insert(id);
+        }
         placer.apps.insert(id, tracked);
         placer.queues.set_shares(&self.advisor.shares());
     }
@@ -98,6 +103,23 @@ impl<A: Advisor> Scheduler<A> {
             .learn(Lesson::Finished { submission: (*app.submission).clone(), outcome: outcome.clone() })?;
         self.placer.queues.set_shares(&self.advisor.shares());
         Ok(())
+    }
+}
+
+impl Placer {
+    /// Asks that were let in while the nodes were unknown, or under other rules, may be impossible now.
+    pub(super) fn screen_again_if_due(&mut self, decisions: &mut Vec<Decision>) {
+        let knows_nodes = self.ledger.knows_its_nodes(self.now);
+        if self.screened_knowing_nodes.replace(knows_nodes) == Some(knows_nodes) {
+            return;
+        }
+        let waiting = self.fairness.waiting().filter_map(|id| Some((id, self.ledger.app(id)?)));
+        let asks: Vec<_> =
+            waiting.flat_map(|(id, app)| app.waiting().map(move |ask| (id, ask.priority))).collect();
+        decisions.extend(
+            asks.into_iter().filter_map(|(id, priority)| self.ledger.screen_ask(self.now, id, priority)),
+        );
+        self.requeue_changed();
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use yarnwise_domain::{ContainerId, Decision, Node, NodeId, NodeInfo, Resources, Role, Spare, Timestamp};
 
 use super::gang::Gang;
@@ -78,21 +78,29 @@ impl Placer {
 
     /// How many more would hold what waits, beyond the room that it could use now.
     fn nodes_short(&self, spare: Spare) -> u64 {
-        let (mut wanted, mut largest) = (Resources::NONE, Resources::NONE);
+        let (mut by_queue, mut largest) = (FxHashMap::<usize, Resources>::default(), Resources::NONE);
         let mut is_stuck = false;
         for seeker in self.fairness.waiting().filter_map(|id| self.seeker(id)) {
             if self.forbids(&seeker).is_some() || !seeker.demand.size.fits_in(spare.capacity) {
                 continue;
             }
             for demand in seeker.app.waiting().filter(|demand| demand.size.fits_in(spare.capacity)) {
-                wanted += demand.size.times(demand.pending().into());
+                *by_queue.entry(seeker.app.queue).or_default() += demand.size.times(demand.pending().into());
                 largest = largest.each_max(demand.size);
             }
             is_stuck |= matches!(self.gang(&seeker), Gang::Whole(members)
                 if self.forbids_gang(&seeker, &members).is_none() && self.find_room(&seeker, &members).is_none());
         }
         let usable: Resources = self.open_nodes().map(Node::free).filter(|&free| largest.fits_in(free)).sum();
-        let short = wanted - usable;
+        let allowed = by_queue.into_iter().map(|(queue, wanted)| {
+            let (queue, whole) = (self.ledger.queue(queue), self.ledger.whole());
+            let limit = |amount: u64| (queue.limit * amount as f64) as u64;
+            wanted.each_min(
+                (Resources::new(limit(whole.memory_mb()), limit(whole.vcores())) - queue.used)
+                    .with_fpgas(wanted.fpgas()),
+            )
+        });
+        let short = allowed.sum::<Resources>() - usable;
         let for_devices = short.fpgas().div_ceil(spare.capacity.fpgas().max(1));
         (short.dominant_share(spare.capacity).ceil() as u64).max(for_devices).max(is_stuck.into())
     }

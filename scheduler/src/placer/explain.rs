@@ -26,7 +26,10 @@ pub struct Standing {
 pub(super) enum Wait {
     None,
     QueueLimit { limit: f64 },
+    LimitClaimed,
     MasterShare,
+    MasterBlocksGang,
+    AtMaximum { containers: u32 },
     EarlierStage,
     UserSlots { held: u64 },
     GangIncomplete { missing: u32 },
@@ -43,6 +46,10 @@ pub(super) enum Wait {
 }
 
 impl<A> Scheduler<A> {
+    pub fn explain_app(&self, id: AppId) -> Option<Standing> {
+        self.placer.standing(id, self.placer.apps.get(&id)?.unserved_since)
+    }
+
     /// For one job, or without an id for those that have waited longest.
     pub fn explain(&self, job_id: Option<&str>) -> Vec<Standing> {
         let placer = &self.placer;
@@ -89,6 +96,9 @@ impl Placer {
             Gang::Whole(members) if self.find_room(seeker, &members).is_none() => {
                 Wait::GangRoom { members: members.count() }
             }
+            Gang::Whole(_) if self.rank(seeker.id).is_some_and(|rank| self.is_outranked(rank)) => {
+                Wait::HeldForOthers
+            }
             Gang::Whole(_) => Wait::Turn { ahead: self.ahead_of(seeker.id) },
             _ => self.why_no_node(seeker),
         })
@@ -116,28 +126,29 @@ impl Placer {
     }
 
     fn ahead_of(&self, id: AppId) -> usize {
-        let rank = |id| {
-            let (app, tracked) = (self.ledger.app(id)?, self.apps.get(&id)?);
-            Some(self.queues.rank(
-                &tracked.ticket,
-                tracked.turn(id, app, &self.ledger, self.systems),
-                &self.ledger,
-            ))
-        };
-        let own = rank(id);
-        self.fairness.waiting().filter(|&other| rank(other) < own).count()
+        let own = self.rank(id);
+        self.fairness.waiting().filter(|&other| self.rank(other) < own).count()
     }
 }
 
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::None => write!(f, "it has all that it has asked for"),
+            Self::None => write!(f, "it is not waiting: it has all that it has asked for"),
             Self::QueueLimit { limit } => {
                 write!(f, "more would take its queue over its limit, {:.1}% of the cluster", 100.0 * limit)
             }
             Self::MasterShare => {
                 write!(f, "application masters hold all that they may, so another job must end first")
+            }
+            Self::LimitClaimed => {
+                write!(f, "a job ahead of it is waiting for room under the same queue's or user's limit")
+            }
+            Self::MasterBlocksGang => {
+                write!(f, "its application master and other gangs' masters would leave a gang no room")
+            }
+            Self::AtMaximum { containers } => {
+                write!(f, "its elastic stage has its maximum (containers: {containers})")
             }
             Self::EarlierStage => write!(
                 f,
@@ -181,6 +192,9 @@ impl From<Wait> for Explanation {
             Wait::None => "not_waiting",
             Wait::QueueLimit { .. } => "queue_limit",
             Wait::MasterShare => "master_share",
+            Wait::LimitClaimed => "limit_claimed",
+            Wait::MasterBlocksGang => "master_blocks_gang",
+            Wait::AtMaximum { .. } => "at_maximum",
             Wait::EarlierStage => "earlier_stage",
             Wait::UserSlots { .. } => "user_slots",
             Wait::GangIncomplete { .. } => "gang_incomplete",

@@ -36,7 +36,7 @@ impl Placer {
         let most_decisions = decisions.len() + MAX_PLACEMENTS;
         let mut passed = SmallVec::<[AppId; LOOK_AHEAD]>::new();
         let mut making_do = SmallVec::<[Rank; 2]>::new();
-        while passed.len() < LOOK_AHEAD && decisions.len() < most_decisions {
+        while decisions.len() < most_decisions && (passed.len() < LOOK_AHEAD || making_do.is_empty()) {
             let Some(rank) = self.next_in_line(beating, &passed) else { break };
             // A queue that is below its guarantee yields to no other.
             if making_do.first().is_some_and(|first| rank.has_guarantee_met && !first.has_guarantee_met) {
@@ -46,6 +46,9 @@ impl Placer {
                 Response::Takes(priority, choice) if self.place(rank, priority, choice, decisions) => {}
                 Response::IsForbidden => self.park(rank.app),
                 Response::IsGang => self.offer_to_gang(rank, decisions),
+                // Rather than leave the room unused, look further, but at each of these only once a second.
+                Response::Passes if passed.len() >= LOOK_AHEAD => self.park(rank.app),
+                Response::Takes(..) if passed.len() >= LOOK_AHEAD => break,
                 response => {
                     making_do.extend(matches!(response, Response::MakesDo).then_some(rank));
                     passed.push(rank.app);
@@ -131,6 +134,7 @@ impl Placer {
             *since = self.now;
         }
         self.reservations.cancel(id);
+        self.allowances.drop_claims_of(id);
         decisions.push(Decision::Place(group));
     }
 }

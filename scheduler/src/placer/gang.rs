@@ -4,8 +4,9 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
-use yarnwise_domain::{Decision, Demand, Node, NodeId, Resources, Role, pack};
+use yarnwise_domain::{Decision, Demand, Locality, Node, NodeId, Resources, Role, pack};
 
+use super::allowance::Need;
 use super::choice::Seeker;
 use super::explain::Wait;
 use super::queues::Rank;
@@ -33,19 +34,36 @@ impl Members<'_> {
         self.0.iter().map(|&(demand, count)| demand.size.times(count.into())).sum()
     }
 
+    pub fn need(&self) -> Need {
+        Need { total: self.total(), gang_slots: self.count() }
+    }
+
     pub fn largest(&self) -> Resources {
         self.0.iter().map(|member| member.0.size).fold(Resources::NONE, Resources::each_max)
     }
 
     pub fn could_use(&self, seeker: &Seeker, node: &Node) -> bool {
-        self.0.iter().all(|member| seeker.app.accepts(member.0, &node.info))
-            && self.0.iter().any(|member| member.0.size.fits_in(node.info.capacity))
+        self.0
+            .iter()
+            .any(|(ask, _)| ask.size.fits_in(node.info.capacity) && seeker.app.accepts(ask, &node.info))
     }
 
     /// The ask and the node of each container. `rooms` are those of `nodes`.
     pub fn pack(&self, nodes: &[&Node], rooms: &[Resources]) -> Option<Vec<(&Demand, NodeId)>> {
         let sizes: Vec<_> = self.0.iter().map(|&(demand, count)| (demand.size, count)).collect();
-        let chosen = pack(&sizes, rooms)?;
+        let chosen = pack(&sizes, rooms, |member, node, chosen| {
+            let (ask, node) = (self.0[member].0, &nodes[node].info);
+            let is_there = |other: &Node| {
+                if ask.widest == Locality::Node {
+                    other.info.id == node.id
+                } else {
+                    other.info.rack == node.rack
+                }
+            };
+            let there =
+                || chosen.iter().filter(|&&(other, at)| other == member && is_there(nodes[at])).count();
+            ask.strict_limit(node).is_none_or(|most| most > 0 && there() < most as usize)
+        })?;
         Some(chosen.into_iter().map(|(member, node)| (self.0[member].0, nodes[node].info.id)).collect())
     }
 }
@@ -83,25 +101,37 @@ impl Placer {
     }
 
     pub(super) fn forbids_gang(&self, seeker: &Seeker, members: &Members) -> Option<Wait> {
-        self.forbids_more(seeker, members.total(), members.count())
+        self.exceeded_allowance(seeker, members.need())
     }
 
     pub(super) fn offer_to_gang(&mut self, rank: Rank, decisions: &mut Vec<Decision>) {
-        let placed = self.seeker(rank.app).and_then(|seeker| match self.gang(&seeker) {
-            Gang::Whole(members) if self.forbids_gang(&seeker, &members).is_none() => {
-                Some(self.find_room(&seeker, &members))
-            }
-            _ => None,
-        });
-        match placed.map(|nodes| self.ledger.propose(self.now, rank.app, &nodes?)) {
-            Some(Some(group)) => {
+        let Some(seeker) = self.seeker(rank.app) else { return self.park(rank.app) };
+        let Gang::Whole(members) = self.gang(&seeker) else { return self.park(rank.app) };
+        if self.forbids_gang(&seeker, &members).is_some() {
+            self.claim_allowance(rank, members.need());
+            return self.park(rank.app);
+        }
+        if self.is_outranked(rank) {
+            return self.park(rank.app);
+        }
+        match self
+            .find_room(&seeker, &members)
+            .and_then(|nodes| self.ledger.propose(self.now, rank.app, &nodes))
+        {
+            Some(group) => {
                 self.last_served = self.last_served.max(Some(rank));
                 return self.served(rank.app, group, decisions);
             }
-            Some(None) => self.reserve_for_gang(rank, decisions),
-            None => {}
+            None => self.reserve_for_gang(rank, decisions),
         }
         self.park(rank.app);
+    }
+
+    /// Only one gang has a reservation. The next in line has none, but no gang of lower priority
+    /// takes the room that it needs.
+    pub(super) fn is_outranked(&self, rank: Rank) -> bool {
+        let next = self.next_gang.filter(|next| self.seeker(next.app).is_some());
+        next.is_some_and(|next| next.standing() < rank.standing()) && self.reservations.of(rank.app).is_none()
     }
 
     /// Every superstep waits for the slowest member and the furthest message. So the fastest nodes

@@ -2,6 +2,7 @@
 //! second: review who is starving, what is reserved, and how many nodes there should be.
 
 mod admission;
+mod allowance;
 mod autoscale;
 mod choice;
 mod elastic;
@@ -11,6 +12,7 @@ mod fill;
 mod fpga;
 mod gang;
 mod locality;
+mod masters;
 mod node_kinds;
 mod queues;
 mod reservation;
@@ -19,7 +21,7 @@ mod systems;
 mod traffic;
 mod work;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use yarnwise_domain::{
@@ -28,6 +30,7 @@ use yarnwise_domain::{
 };
 
 use crate::Advisor;
+use allowance::Allowances;
 use autoscale::Autoscaler;
 use elastic::Pool;
 pub use explain::Standing;
@@ -60,6 +63,12 @@ struct Placer {
     parked: Vec<AppId>,
     /// The furthest back in the queues that anyone has been served since the last review.
     last_served: Option<Rank>,
+    /// `None` after a change of the rules.
+    screened_knowing_nodes: Option<bool>,
+    /// The first since the last review that has found neither room nor a reservation.
+    next_gang: Option<Rank>,
+    with_gangs: BTreeSet<AppId>,
+    allowances: Allowances,
     fairness: Fairness,
     kinds: NodeKinds,
     accelerators: Accelerators,
@@ -155,8 +164,10 @@ impl Placer {
                 self.fill(*node, decisions);
             }
             Event::Asked(ask) => {
-                self.accelerators.note_ask(ask.size);
-                decisions.extend(self.ledger.screen_asks(ask.app));
+                decisions.extend(self.ledger.screen_ask(self.now, ask.app, ask.priority));
+                if self.ledger.app(ask.app).is_some_and(|app| app.refusal.is_none()) {
+                    self.accelerators.note_ask(ask.size);
+                }
                 self.apps.entry(ask.app).and_modify(|tracked| tracked.declined_at = None);
                 self.unpark(ask.app);
             }
@@ -168,6 +179,7 @@ impl Placer {
             }
             Event::NodeDraining(node) | Event::NodeRemoved(node) => self.forget_node(*node),
             Event::Blacklisted { app, .. } => self.reservations.cancel(*app),
+            Event::Configured(_) => self.screened_knowing_nodes = None,
             Event::Finished { .. } => self.requeue_changed(),
             _ => {}
         }
@@ -183,14 +195,25 @@ impl Placer {
         if (0..REVIEW_MS).contains(&(self.now - self.reviewed_at)) {
             return;
         }
-        self.reviewed_at = self.now;
+        (self.reviewed_at, self.next_gang) = (self.now, None);
         self.requeue_changed();
         while let Some(id) = self.parked.pop() {
             self.unpark(id);
         }
+        self.screen_again_if_due(decisions);
         self.review_fairness();
+        self.review_allowances();
         self.review_reservations(decisions);
         self.review_cluster_size(decisions);
+    }
+
+    fn rank(&self, id: AppId) -> Option<Rank> {
+        let (app, tracked) = (self.ledger.app(id)?, self.apps.get(&id)?);
+        Some(self.queues.rank(
+            &tracked.ticket,
+            tracked.turn(id, app, &self.ledger, self.systems),
+            &self.ledger,
+        ))
     }
 
     fn park(&mut self, id: AppId) {
@@ -234,6 +257,9 @@ impl Placer {
         if let Some(gone) = self.apps.remove(&id) {
             self.fairness.set_waiting(id, gone.ticket.user, None);
             self.queues.leave(gone.ticket);
+            self.with_gangs.remove(&id);
+            self.allowances.lasting.remove(&id);
+            self.allowances.drop_claims_of(id);
             self.reservations.cancel(id);
         }
     }

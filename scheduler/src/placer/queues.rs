@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use yarnwise_domain::{App, AppId, Demand, Ledger, Resources, Role, Timestamp};
 
 use super::fairness::{Precedence, Turn};
-use super::room::admits_master;
+use super::masters;
 
 #[derive(Default)]
 pub(super) struct Queues {
@@ -41,6 +41,13 @@ pub(super) struct Rank {
     pub app: AppId,
     queue: usize,
     job_type: usize,
+}
+
+impl Rank {
+    /// The part of it that is a right, and not a matter of efficiency.
+    pub fn standing(self) -> impl Ord {
+        (self.has_guarantee_met, self.precedence.ignoring_floor())
+    }
 }
 
 /// What the queues hold for one application.
@@ -128,9 +135,16 @@ impl Queues {
         lines.filter_map(move |(line, turns)| {
             let is_allowed = line.size.fits_in(room)
                 && ledger.is_within_limit(line.queue, line.size)
-                && (!line.is_for_masters || admits_master(ledger, line.queue, line.size));
+                && (!line.is_for_masters || masters::is_within_share(ledger, line.queue, line.size));
             let turn = is_allowed.then(|| turns.iter().find(|turn| !passed.contains(&turn.app)))??;
             Some(self.rank_in(line.queue, line.job_type, *turn, ledger))
+        })
+    }
+
+    pub fn heads_over_limit(&self, ledger: &Ledger) -> impl Iterator<Item = Rank> {
+        let lines = self.lines.iter().filter(|(line, _)| !ledger.is_within_limit(line.queue, line.size));
+        lines.filter_map(|(line, turns)| {
+            Some(self.rank_in(line.queue, line.job_type, *turns.first()?, ledger))
         })
     }
 

@@ -1,16 +1,17 @@
 //! Whether an ask may have a container at all, and whether it may have one on a node.
 
-use yarnwise_domain::{Ledger, Node, Resources, Role};
+use yarnwise_domain::{Node, Resources, Role};
 
+use super::allowance::Need;
 use super::choice::Seeker;
 use super::explain::Wait;
 use super::fairness::Urgency;
-use super::{Placer, System};
+use super::{Placer, System, masters};
 
-/// Application masters may hold this much of the cluster, so that their tasks always have room.
-const MASTER_SHARE: f64 = 0.3;
 /// Reduces that could only wait for maps start early only while this much of the cluster is free.
 const FREE_FOR_EARLY_TASKS: f64 = 0.25;
+/// For backfill, the time of a master, or of a task of which nothing is known.
+const UNKNOWN_SECONDS: f64 = 600.0;
 /// For a container to start, beyond its task's own time.
 const LAUNCH_SECONDS: f64 = 1.0;
 
@@ -19,10 +20,6 @@ pub(super) enum Fit {
     Free,
     /// In reserved room, which it should have left before that is needed.
     Backfill,
-}
-
-pub(super) fn admits_master(ledger: &Ledger, queue: usize, size: Resources) -> bool {
-    ledger.admits_master(queue, size, MASTER_SHARE)
 }
 
 /// Whether the stage before is still running.
@@ -37,8 +34,17 @@ impl Placer {
     /// What stands in the way of one more container on any node.
     pub(super) fn forbids(&self, seeker: &Seeker) -> Option<Wait> {
         let Seeker { app, demand, .. } = seeker;
-        if demand.role == Role::Master && !admits_master(&self.ledger, app.queue, demand.size) {
-            return Some(Wait::MasterShare);
+        match demand.role {
+            Role::Master if !masters::is_within_share(&self.ledger, app.queue, demand.size) => {
+                return Some(Wait::MasterShare);
+            }
+            Role::Master if self.would_block_a_gang(seeker) => return Some(Wait::MasterBlocksGang),
+            Role::Stage(stage) if self.is_at_maximum(seeker, stage) => {
+                return Some(Wait::AtMaximum {
+                    containers: app.submission.stages[stage as usize].most_containers(),
+                });
+            }
+            _ => {}
         }
         if is_early(seeker)
             && self.systems.has(System::Ordering)
@@ -47,22 +53,15 @@ impl Placer {
         {
             return Some(Wait::EarlierStage);
         }
-        self.forbids_more(seeker, demand.size, app.submission.is_gang(demand.role).into())
+        self.exceeded_allowance(
+            seeker,
+            Need { total: demand.size, gang_slots: app.submission.is_gang(demand.role).into() },
+        )
     }
 
     fn is_busy(&self) -> bool {
         (self.ledger.capacity() - self.ledger.free()).dominant_share(self.ledger.capacity())
             > 1.0 - FREE_FOR_EARLY_TASKS
-    }
-
-    pub(super) fn forbids_more(&self, seeker: &Seeker, total: Resources, gang_slots: u64) -> Option<Wait> {
-        if !self.ledger.is_within_limit(seeker.app.queue, total) {
-            Some(Wait::QueueLimit { limit: self.ledger.queue(seeker.app.queue).limit })
-        } else if gang_slots > 0 && !self.ledger.has_gang_slots(seeker.app.user, gang_slots) {
-            Some(Wait::UserSlots { held: self.ledger.user(seeker.app.user).gang_slots })
-        } else {
-            None
-        }
     }
 
     pub(super) fn fit(&self, seeker: &Seeker, node: &Node) -> Option<Fit> {
@@ -79,10 +78,14 @@ impl Placer {
         if size.fits_in(unclaimed) {
             return Some(Fit::Free);
         }
-        let stage = seeker
-            .stage
-            .filter(|_| !is_early(seeker) && !seeker.app.submission.is_gang(seeker.demand.role))?;
-        let seconds = stage.longest_seconds? * node.info.slowdown(stage.computing) + LAUNCH_SECONDS;
+        let is_lasting =
+            seeker.stage.or(seeker.tracked.work.stage(Role::Stage(0))).is_none_or(|stage| stage.is_lasting);
+        if is_lasting || is_early(seeker) || seeker.app.submission.is_gang(seeker.demand.role) {
+            return None;
+        }
+        let known =
+            seeker.stage.and_then(|stage| Some(stage.longest_seconds? * node.info.slowdown(stage.computing)));
+        let seconds = known.unwrap_or(UNKNOWN_SECONDS) + LAUNCH_SECONDS;
         (seconds <= reservation.lendable_seconds(self.now)).then_some(Fit::Backfill)
     }
 

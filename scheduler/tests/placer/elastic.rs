@@ -66,13 +66,13 @@ fn spare_node(id: u32) -> NodeInfo {
 fn a_stage_grows_at_once_and_shrinks_only_after_a_hold_and_never_during_backlog() {
     let mut service = Service::new(Cluster::new(&[slots(64)]), between(1, 30));
     service.carry(5, 8.0, 0);
-    assert_eq!(service.slots(), 10);
+    assert_eq!(service.slots(), 9);
     for busy in [5.0, 8.0, 4.0, 7.9, 6.0].repeat(10) {
         service.carry(10, busy, 0);
-        assert_eq!(service.slots(), 10);
+        assert_eq!(service.slots(), 9);
     }
     service.carry(5, 8.0, 9000);
-    assert_eq!((service.slots(), service.cluster.containers.len()), (30, 10));
+    assert_eq!((service.slots(), service.cluster.containers.len()), (30, 9));
     service.carry(600, 1.0, 1);
     service.carry(55, 1.0, 0);
     assert_eq!(service.slots(), 30);
@@ -86,8 +86,8 @@ fn shrinking_keeps_the_container_with_state_and_the_minimum() {
         let mut service =
             Service::new(Cluster::new(&[slots(64)]), StageRequest { is_gang, ..between(3, 30) });
         service.carry(5, 8.0, 0);
-        let stateful = service.cluster.held_by(1).pop().unwrap();
         service.carry(5, 24.0, 0);
+        let stateful = service.cluster.held_by(1).pop().unwrap();
         service.carry(300, 0.0, 0);
         let held = service.cluster.held_by(1);
         assert!(
@@ -130,4 +130,46 @@ fn a_worker_leaves_a_draining_node_only_once_it_has_a_successor() {
     service.cluster.add(spare_node(1));
     service.carry(10, 1.0, 0);
     assert_eq!(service.cluster.held_by(1), [ContainerId(2)]);
+}
+
+#[test]
+fn a_stage_gets_no_more_than_its_maximum_whatever_it_asks() {
+    let mut cluster = Cluster::new(&[slots(64)]);
+    cluster.submit(
+        1,
+        Submission { stages: vec![StageRequest { tasks: 16, ..between(1, 4) }], ..Submission::default() },
+    );
+    assert_eq!((cluster.pass(3).len(), cluster.why(1).as_str()), (4, "at_maximum"));
+}
+
+#[test]
+fn containers_from_before_the_first_report_are_kept_through_the_hold() {
+    let mut service = Service::new(Cluster::new(&[slots(64)]), between(1, 30));
+    service.cluster.ask(1, 0, slots(1), &[(Location::Anywhere, 12)]);
+    service.cluster.pass(1);
+    service.carry(30, 1.0, 0);
+    assert_eq!(service.slots(), 12);
+}
+
+#[test]
+fn a_busy_stage_gives_back_what_it_borrowed_from_another_queues_guarantee() {
+    let queues = vec![QueueRule { name: "etl".into(), guarantee: 0.75, limit: 1.0 }];
+    let cluster = Cluster::with(Default::default(), Config { queues, ..config() }, &[slots(16)]);
+    let mut service = Service::new(cluster, between(1, 16));
+    service.carry(10, 99.0, 99);
+    service.cluster.submit(2, Submission { queue: "etl".into(), ..job(99, slots(1)) });
+    service.carry(200, 99.0, 99);
+    assert_eq!([1, 2].map(|app| service.cluster.held_by(app).len()), [4, 12]);
+}
+
+#[test]
+fn no_nodes_are_asked_for_that_a_queues_limit_would_leave_idle() {
+    let (queues, spare) = (
+        vec![QueueRule { name: "default".into(), guarantee: 0.0, limit: 0.2 }],
+        Some(Spare { nodes: 9, capacity: slots(4) }),
+    );
+    let mut cluster = Cluster::with(Default::default(), Config { queues, spare, ..config() }, &[slots(4)]);
+    cluster.submit(1, job(1000, slots(1)));
+    cluster.pass(20);
+    assert_eq!(cluster.told, [Decision::AddNodes(1)]);
 }

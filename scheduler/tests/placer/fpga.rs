@@ -23,6 +23,7 @@ fn after_a_flood_of_cpu_work_idle_devices_still_have_room_to_run() {
     cluster.submit(1, job(1000, slots(1)));
     assert_eq!(cluster.pass(5).len(), 12);
     assert_eq!(cluster.why(1), "held_for_others");
+    (10..40).for_each(|app| cluster.submit(app, timed(1, slots(1), 1.0)));
     cluster.submit(2, accelerated(2, "zip"));
     assert_eq!(cluster.pass(1).iter().filter(|placed| placed.0 == 2).count(), 2);
 }

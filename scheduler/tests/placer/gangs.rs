@@ -19,7 +19,9 @@ fn members_of_different_sizes_are_placed_in_any_order() {
     for members in [[30, 50], [50, 30]] {
         for nodes in [[53, 31], [31, 53]] {
             let mut cluster = Cluster::new(&nodes.map(|count| Resources::new(4096, count)));
-            let stages = members.map(|count| gang(1, cores(count)).stages.remove(0)).to_vec();
+            let stages = members
+                .map(|count| StageRequest { is_gang: true, is_with_previous: true, ..stage(1, cores(count)) })
+                .to_vec();
             cluster.submit(1, Submission { stages, ..Submission::default() });
             assert_eq!(cluster.beat(1).len(), 2, "{members:?} on {nodes:?}");
         }
@@ -75,4 +77,63 @@ fn a_gang_stays_on_one_rack_where_it_can() {
     [1, 2].into_iter().for_each(|id| cluster.add(NodeInfo::ordinary(NodeId(id), RackId(9), slots(2))));
     cluster.submit(1, gang(4, slots(1)));
     assert_eq!(cluster.beat(0), [(1, 1), (1, 1), (1, 2), (1, 2)]);
+}
+
+#[test]
+fn two_gangs_masters_do_not_start_where_each_would_block_the_other() {
+    for (members, masters) in [(15, 1), (14, 2)] {
+        let mut cluster = Cluster::new(&[slots(8); 2]);
+        for app in [1, 2] {
+            cluster.enter(app, gang(members, slots(1)));
+            cluster.ask_for_master(app);
+        }
+        assert_eq!(cluster.pass(2).len(), masters);
+        cluster.ask(1, 0, slots(1), &[(Location::Anywhere, members)]);
+        assert_eq!(cluster.pass(1).len(), members as usize);
+    }
+}
+
+#[test]
+fn a_gang_that_fits_only_without_its_own_master_is_refused() {
+    let mut cluster = Cluster::new(&[slots(8)]);
+    cluster.enter(1, gang(8, slots(1)));
+    cluster.ask_for_master(1);
+    cluster.pass(1);
+    cluster.ask(1, 0, slots(1), &[(Location::Anywhere, 8)]);
+    assert_eq!(cluster.why(1), "too_many_at_once");
+}
+
+#[test]
+fn a_jobs_separate_gangs_need_not_fit_together() {
+    let mut cluster = Cluster::new(&[slots(4)]);
+    let stages =
+        ["a", "b"].map(|name| StageRequest { name: name.into(), is_gang: true, ..stage(3, slots(1)) });
+    cluster.submit(1, Submission { stages: stages.into(), ..Submission::default() });
+    assert_eq!((cluster.pass(2).len(), cluster.told.len()), (3, 0));
+}
+
+#[test]
+fn members_that_may_not_relax_each_get_their_own_nodes() {
+    let mut cluster = Cluster::new(&[slots(8); 3]);
+    let stages = [2, 1].map(|tasks| StageRequest {
+        name: tasks.to_string(),
+        is_gang: true,
+        is_with_previous: true,
+        ..stage(tasks, slots(1))
+    });
+    cluster.enter(1, Submission { stages: stages.into(), ..Submission::default() });
+    cluster.ask_strictly(1, 0, &[0, 2]);
+    cluster.ask_strictly(1, 1, &[1]);
+    assert_eq!(cluster.beat(0), [(1, 0), (1, 2), (1, 1)]);
+}
+
+#[test]
+fn a_gang_does_not_slip_past_waiting_gangs_of_higher_priority() {
+    let mut cluster = Cluster::new(&[slots(4), slots(4), slots(1)]);
+    for (app, tasks, priority) in [(1, 2, 1), (2, 1, 1), (3, 1, 1)] {
+        cluster.submit(app, Submission { priority: Some(priority), ..gang(tasks, slots(4)) });
+        cluster.pass(2);
+    }
+    cluster.submit(4, gang(1, slots(1)));
+    assert_eq!((cluster.pass(5).len(), cluster.why(4).as_str()), (0, "held_for_others"));
 }

@@ -138,6 +138,26 @@ impl Cluster {
         self.send(Event::Asked(Ask { app: AppId(app), priority: stage, role, size, widest, counts }))
     }
 
+    pub fn ask_for_master(&mut self, app: u64) {
+        let (role, widest, counts) = (Role::Master, Locality::OffSwitch, vec![(Location::Anywhere, 1)]);
+        self.send(Event::Asked(Ask { app: AppId(app), priority: 99, role, size: slots(1), widest, counts }));
+    }
+
+    /// An ask that may be served only on these nodes.
+    pub fn ask_strictly(&mut self, app: u64, stage: u32, nodes: &[u32]) {
+        let mut counts: Vec<_> = nodes.iter().map(|&node| (Location::Node(NodeId(node)), 1)).collect();
+        counts.push((Location::Anywhere, nodes.len() as u32));
+        let (role, widest) = (Role::Stage(stage), Locality::Node);
+        self.send(Event::Asked(Ask {
+            app: AppId(app),
+            priority: stage,
+            role,
+            size: slots(1),
+            widest,
+            counts,
+        }));
+    }
+
     /// It asks for all of its stages.
     pub fn submit(&mut self, app: u64, submission: Submission) {
         self.enter(app, submission.clone());

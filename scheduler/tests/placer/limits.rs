@@ -24,9 +24,10 @@ fn a_queue_stays_within_its_limit_on_an_idle_cluster() {
     let mut cluster = with_queues(&[slots(8)]);
     cluster.submit(1, in_queue("root.adhoc", job(1, slots(1))));
     cluster.pass(1);
-    cluster.submit(2, in_queue("adhoc", gang(2, slots(1))));
     cluster.submit(3, in_queue("adhoc", job(9, slots(1))));
     assert_eq!(cluster.pass(60), [(3, 0)]);
+    cluster.submit(2, in_queue("adhoc", gang(2, slots(1))));
+    assert_eq!(cluster.pass(60), []);
     assert_eq!([2, 3].map(|app| cluster.why(app)), ["queue_limit"; 2]);
 }
 
@@ -72,4 +73,66 @@ fn a_job_for_a_node_that_is_down_waits_for_it() {
     assert_eq!(cluster.why(1), "no_usable_node");
     cluster.add(NodeInfo::ordinary(NodeId(1), RackId(0), slots(4)));
     assert_eq!(cluster.pass(1), [(1, 1)]);
+}
+
+#[test]
+fn small_asks_cannot_keep_a_large_one_from_a_queues_limit_or_a_users_slots() {
+    let urgent = |submission| Submission { priority: Some(9), ..submission };
+    for (queue, large) in
+        [("adhoc", job(1, slots(4))), ("adhoc", gang(4, slots(1))), ("etl", gang(6, slots(1)))]
+    {
+        let mut cluster = with_queues(&[slots(16)]);
+        for app in 1..=60 {
+            cluster.submit(app, in_queue(queue, gang(1, slots(1))));
+            cluster.seconds.insert(app, 10 + app as i64 % 7);
+        }
+        cluster.pass(30);
+        cluster.submit(99, in_queue(queue, urgent(large)));
+        assert!(cluster.wait_for(99, 20).is_some(), "{queue}");
+    }
+}
+
+#[test]
+fn an_ask_that_a_session_keeps_from_the_limit_holds_nobody_up() {
+    let mut cluster = with_queues(&[slots(16)]);
+    cluster.submit(1, in_queue("adhoc", Submission { is_open_ended: true, ..job(1, slots(1)) }));
+    cluster.pass(1);
+    cluster.submit(2, in_queue("adhoc", Submission { priority: Some(9), ..job(1, slots(4)) }));
+    cluster.pass(2);
+    cluster.submit(3, in_queue("adhoc", job(1, slots(1))));
+    assert_eq!(cluster.pass(1), [(3, 0)]);
+}
+
+#[test]
+fn another_queues_reservation_does_not_bind_one_that_is_below_its_guarantee() {
+    let mut cluster = with_queues(&[slots(4)]);
+    cluster.submit(1, job(1, slots(1)));
+    cluster.pass(1);
+    cluster.submit(2, gang(4, slots(1)));
+    cluster.pass(2);
+    assert_eq!(cluster.why(2), "reserved");
+    cluster.submit(3, in_queue("etl", job(9, slots(1))));
+    assert_eq!(cluster.pass(2), [(3, 0); 2]);
+}
+
+#[test]
+fn nothing_is_refused_for_want_of_nodes_until_they_have_registered() {
+    let mut cluster =
+        Cluster::with(Default::default(), Config { expected_nodes: 2, ..config() }, &[slots(4)]);
+    cluster.submit(1, gang(8, slots(1)));
+    cluster.submit(2, gang(9, slots(1)));
+    cluster.pass(5);
+    cluster.add(NodeInfo::ordinary(NodeId(1), RackId(0), slots(4)));
+    cluster.pass(1);
+    assert_eq!([1, 2].map(|app| cluster.why(app)), ["not_waiting", "too_many_at_once"]);
+}
+
+#[test]
+fn a_waiting_job_that_new_rules_make_impossible_is_refused() {
+    let mut cluster = Cluster::new(&[slots(4)]);
+    [1, 2].into_iter().for_each(|app| cluster.submit(app, gang(4, slots(1))));
+    cluster.pass(1);
+    cluster.send(Event::Configured(Box::new(Config { gang_slots_per_user: Some(3), ..config() })));
+    cluster.pass(1);
+    assert_eq!(cluster.why(2), "over_user_slots");
 }

@@ -81,3 +81,14 @@ fn an_ask_that_may_not_relax_and_a_blacklist_are_obeyed() {
     cluster.send(Event::Blacklisted { app: AppId(2), nodes: vec![NodeId(2), NodeId(0)] });
     assert_eq!(cluster.pass(60), [(1, 2), (2, 1)]);
 }
+
+#[test]
+fn any_number_of_asks_for_a_full_node_keep_nobody_from_the_others() {
+    let mut cluster = Cluster::new(&[slots(1), slots(1)]);
+    for app in 1..=50 {
+        cluster.enter(app, job(1, slots(1)));
+        cluster.ask_strictly(app, 0, &[0]);
+    }
+    cluster.submit(99, job(9, slots(1)));
+    assert_eq!(cluster.pass(1), [(1, 0), (99, 1)]);
+}

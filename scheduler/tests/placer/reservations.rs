@@ -84,8 +84,7 @@ fn cancelling_a_gang_frees_its_reservation_or_its_unconfirmed_room() {
 fn a_job_whose_master_is_in_the_way_may_still_run_its_tasks() {
     let mut cluster = Cluster::new(&[slots(4)]);
     cluster.enter(1, job(1, slots(1)));
-    let (role, widest, counts) = (Role::Master, Locality::OffSwitch, vec![(Location::Anywhere, 1)]);
-    cluster.send(Event::Asked(Ask { app: AppId(1), priority: 9, role, size: slots(1), widest, counts }));
+    cluster.ask_for_master(1);
     cluster.pass(1);
     cluster.submit(2, Submission { priority: Some(1), ..gang(4, slots(1)) });
     cluster.pass(2);

@@ -34,6 +34,7 @@ impl From<&Config> for pb::Config {
             maximum: amount(config.limits.maximum),
             queues: config.queues.iter().map(queue).collect(),
             gang_slots_per_user: config.gang_slots_per_user,
+            expected_nodes: config.expected_nodes,
             node_mb_per_s: Some(config.network.node_mb_per_s),
             uplink_mb_per_s: Some(config.network.uplink_mb_per_s),
             spare_nodes: config.spare.map_or(0, |spare| spare.nodes),
@@ -63,6 +64,7 @@ impl TryFrom<pb::Config> for Config {
             },
             queues: config.queues.into_iter().map(rule).collect(),
             gang_slots_per_user: config.gang_slots_per_user,
+            expected_nodes: config.expected_nodes,
             spare,
             network: Network {
                 node_mb_per_s: config.node_mb_per_s.unwrap_or(usual.node_mb_per_s),

@@ -43,6 +43,7 @@ impl From<&Submission> for pb::Submission {
             fpgas: stage.fpgas,
             bitstream: stage.bitstream.clone(),
             gang: stage.is_gang,
+            with_previous: stage.is_with_previous,
             min_containers: stage.min_containers,
             max_containers: stage.max_containers,
         });
@@ -76,6 +77,7 @@ pub(crate) fn sketch(job: pb::Submission) -> Submission {
         fpgas: stage.fpgas,
         bitstream: stage.bitstream,
         is_gang: stage.gang,
+        is_with_previous: stage.with_previous,
         min_containers: stage.min_containers,
         max_containers: stage.max_containers,
     });

@@ -35,6 +35,16 @@ impl Reservation {
         self.plan.start.seconds_since(now).max(overdue)
     }
 
+    /// Beyond its own queue's guarantee, it does not bind another queue that is below its own.
+    fn yields_to(&self, app: AppId, ledger: &Ledger) -> bool {
+        let (Some(holder), Some(app)) = (ledger.app(self.rank.app), ledger.app(app)) else { return false };
+        let own = ledger.queue(holder.queue);
+        app.queue != holder.queue
+            && ledger.is_below_guarantee(app.queue)
+            && (own.used + self.plan.claims.values().copied().sum()).dominant_share(ledger.whole())
+                > own.guarantee
+    }
+
     /// What would be free without the backfill.
     pub fn reclaimable(&self, node: &Node, ledger: &Ledger) -> Resources {
         node.free() + self.backfill(node, ledger).map(|(_, container)| container.placement.size).sum()
@@ -96,11 +106,8 @@ impl Reservations {
     /// If another has reserved room here, what is left for `app`.
     pub fn unclaimed(&self, node: &Node, app: AppId, ledger: &Ledger) -> Option<(Resources, &Reservation)> {
         let reservation = self.of(self.holder(node.info.id).filter(|&holder| holder != app)?)?;
-        let claim = *reservation
-            .plan
-            .claims
-            .get(&node.info.id)
-            .filter(|_| !reservation.plan.awaited.contains(&app))?;
+        let is_exempt = reservation.plan.awaited.contains(&app) || reservation.yields_to(app, ledger);
+        let claim = *reservation.plan.claims.get(&node.info.id).filter(|_| !is_exempt)?;
         Some((node.free().each_min(reservation.reclaimable(node, ledger) - claim), reservation))
     }
 

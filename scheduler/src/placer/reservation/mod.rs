@@ -53,7 +53,6 @@ impl Placer {
 
     /// A gang takes the reservation over from one of lower priority.
     pub(super) fn reserve_for_gang(&mut self, rank: Rank, decisions: &mut Vec<Decision>) {
-        let standing = |rank: Rank| (rank.has_guarantee_met, rank.precedence.ignoring_floor());
         let held =
             self.reservations.all().iter().find(|reservation| reservation.is_for_gang).map(|held| held.rank);
         match held {
@@ -62,7 +61,10 @@ impl Placer {
                 self.reservations.of_mut(rank.app).into_iter().for_each(|own| own.rank = rank);
                 return;
             }
-            Some(held) if standing(held) <= standing(rank) => return,
+            Some(held) if held.standing() <= rank.standing() => {
+                self.next_gang = Some(self.next_gang.map_or(rank, |next| next.min(rank)));
+                return;
+            }
             _ => {}
         }
         let ousted = held.and_then(|held| self.reservations.take(held.app));

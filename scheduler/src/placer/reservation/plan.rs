@@ -115,6 +115,12 @@ impl Placer {
         let is_dependent = next_ask(app).is_some_and(|ask| ask.role < role || app.submission.is_gang(role));
         match stage.filter(|_| !is_dependent) {
             _ if is_lasting => None,
+            // Its gang may be waiting for this very reservation to end.
+            None if role == Role::Master
+                && next_ask(app).is_some_and(|ask| app.submission.is_gang(ask.role)) =>
+            {
+                None
+            }
             None => (id != waiter).then(|| (self.now.plus_seconds(DEPENDENT_SECONDS), Some(id))),
             Some(stage) => {
                 let due = container.since.plus_seconds(stage.seconds * node.info.slowdown(stage.computing));
