@@ -148,3 +148,10 @@ fn a_tables_elastic_stage_keeps_within_its_containers() {
         assert_eq!((replay.end - replay.start) / 10_000, 10, "{policy:?}");
     }
 }
+
+#[test]
+fn after_a_kill_a_gang_grows_only_as_far_as_it_still_fits() {
+    let hungry = changed(job(0, 3, 10.0, 2048, 2400.0), |stage| stage.is_gang = true);
+    let replay = run(&[hungry], &cluster(1), PolicyName::Learned);
+    assert_eq!((&replay.jobs[0].fate, replay.attempts[3].size.memory_mb()), (&Fate::Finished, 2560));
+}

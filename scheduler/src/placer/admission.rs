@@ -88,9 +88,18 @@ impl<A: Advisor> Scheduler<A> {
         let larger = self.advisor.size_after_kill(&app.submission, stage as usize, memory_mb);
         self.advisor.learn(Lesson::Killed { submission: (*app.submission).clone(), stage, memory_mb })?;
         if self.placer.systems.has(System::Sizing) {
-            let size =
-                ledger.grantable(Resources::new(larger.into(), killed.vcores()).with_fpgas(killed.fpgas()));
-            tracked.work.resize(stage, size);
+            // Less than the advice is worth a try where the advice would make the job impossible.
+            let mut rise_mb = u64::from(larger.saturating_sub(memory_mb));
+            let size = loop {
+                let size = ledger.grantable(killed + Resources::new(rise_mb, 0));
+                tracked.work.resize(stage, size);
+                rise_mb /= 2;
+                if rise_mb == 0
+                    || ledger.objection(self.placer.now, placement.app, &tracked.work.sizes()).is_none()
+                {
+                    break size;
+                }
+            };
             decisions.push(Decision::Size { app: placement.app, stage, size });
         }
         Ok(())

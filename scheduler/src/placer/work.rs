@@ -75,6 +75,10 @@ impl Work {
         self.stages.get(stage as usize)
     }
 
+    pub fn sizes(&self) -> Vec<Resources> {
+        self.stages.iter().map(|stage| stage.size).collect()
+    }
+
     /// How long it would take with the cluster to itself.
     pub fn seconds_left(&self, cluster: Resources) -> f64 {
         let of_stage = |stage: &StageWork| {

@@ -173,3 +173,12 @@ fn no_nodes_are_asked_for_that_a_queues_limit_would_leave_idle() {
     cluster.pass(20);
     assert_eq!(cluster.told, [Decision::AddNodes(1)]);
 }
+
+#[test]
+fn a_busy_stage_makes_room_for_a_higher_priority_but_keeps_its_minimum() {
+    let mut service = Service::new(Cluster::new(&[slots(16)]), between(2, 16));
+    service.carry(10, 99.0, 99);
+    service.cluster.submit(2, Submission { priority: Some(1), ..job(99, slots(1)) });
+    service.carry(100, 99.0, 99);
+    assert_eq!([1, 2].map(|app| service.cluster.held_by(app).len()), [2, 14]);
+}
