@@ -39,7 +39,7 @@ pub use mean::Mean;
 pub use naming::{is_generic_name, is_session_name, template, without_hive_stage};
 pub use node::NodeInfo;
 pub use outcome::{Outcome, StageOutcome, Status};
-pub use packing::pack;
+pub use packing::{pack, total_size};
 pub use policy::{
     Ask, Decision, Event, Exit, Group, Locality, Location, Placement, Policy, PolicyError, Role,
 };

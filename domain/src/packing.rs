@@ -8,6 +8,10 @@ use crate::Resources;
 const MAX_SEARCHED_MEMBERS: usize = 128;
 const MAX_SEARCH_STEPS: u32 = 50_000;
 
+pub fn total_size(members: &[(Resources, u32)]) -> Resources {
+    members.iter().map(|&(size, count)| size.times(count.into())).sum()
+}
+
 /// `members` are sizes with their counts, and `rooms` come in order of preference. Gives an index
 /// into each for every member, or `None` if they do not all fit. `allows` takes those two
 /// indexes, and the ones chosen so far.
@@ -17,8 +21,7 @@ pub fn pack(
     allows: impl Fn(usize, usize, &[(usize, usize)]) -> bool,
 ) -> Option<Vec<(usize, usize)>> {
     let whole: Resources = rooms.iter().copied().sum();
-    let needed: Resources = members.iter().map(|&(size, count)| size.times(count.into())).sum();
-    if !needed.fits_in(whole) {
+    if !total_size(members).fits_in(whole) {
         return None;
     }
     let mut kinds: Vec<usize> = (0..members.len()).collect();

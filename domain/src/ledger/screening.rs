@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Ledger;
-use crate::{App, AppId, Decision, Refusal, Resources, Role, Timestamp, pack};
+use crate::{App, AppId, Decision, Refusal, Resources, Role, Timestamp, pack, total_size};
 
 /// For the nodes that the ResourceManager expects. After that, the rest are taken to be gone.
 const REGISTRATION_MS: i64 = 600_000;
@@ -91,7 +91,7 @@ impl Ledger {
         members.iter().try_for_each(|&(size, _)| self.check_size(size))?;
         let mut members = SmallVec::<[_; 2]>::from_slice(members);
         members.extend((app.master != Resources::NONE).then_some((app.master, 1)));
-        let total: Resources = members.iter().map(|&(size, count)| size.times(count.into())).sum();
+        let total = total_size(&members);
         if !self.could_hold(&members) {
             let containers = members.iter().map(|member| u64::from(member.1)).sum();
             return Err(Refusal::TooManyAtOnce { containers, total });

@@ -88,11 +88,6 @@ impl Cluster {
         &self.config
     }
 
-    /// Spare ones included.
-    pub fn node_count(&self) -> usize {
-        self.nodes.len()
-    }
-
     /// The nodes that hold HDFS blocks, which spare ones do not.
     pub(crate) fn data_nodes(&self) -> &[Machine] {
         &self.nodes[..self.nodes.partition_point(|node| !node.info.is_spare)]

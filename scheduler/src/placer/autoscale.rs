@@ -72,10 +72,6 @@ impl Placer {
         }
     }
 
-    fn open_nodes(&self) -> impl Iterator<Item = &Node> {
-        self.kinds.all_from(NodeId(0)).filter_map(|node| self.ledger.node(node))
-    }
-
     /// How many more would hold what waits, beyond the room that it could use now.
     fn nodes_short(&self, spare: Spare) -> u64 {
         let (mut by_queue, mut largest) = (FxHashMap::<usize, Resources>::default(), Resources::NONE);

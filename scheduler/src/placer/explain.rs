@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use yarnwise_domain::{AppId, Explanation, Node, NodeId, Resources, Timestamp, job_serial};
+use yarnwise_domain::{AppId, Explanation, Node, Resources, Timestamp, job_serial};
 
 use super::choice::{Flaw, Seeker};
 use super::gang::Gang;
@@ -106,10 +106,9 @@ impl Placer {
 
     fn why_no_node(&self, seeker: &Seeker) -> Wait {
         let size = seeker.demand.size;
-        let nodes = self.kinds.all_from(NodeId(0)).filter_map(|node| self.ledger.node(node));
         let is_usable =
             |node: &&Node| size.fits_in(node.info.capacity) && seeker.app.accepts(seeker.demand, &node.info);
-        let usable: Vec<&Node> = nodes.filter(is_usable).collect();
+        let usable: Vec<&Node> = self.open_nodes().filter(is_usable).collect();
         let open = usable.iter().find(|node| self.fit(seeker, node).is_some());
         match open.and_then(|node| self.choose(seeker, node.info.id)).map(|choice| choice.flaw) {
             Some(Some(Flaw::Mismatch | Flaw::Remote(_) | Flaw::Congested)) => Wait::Locality,

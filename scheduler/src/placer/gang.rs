@@ -141,8 +141,8 @@ impl Placer {
             return None;
         }
         let (largest, computing) = (members.largest(), seeker.stage.map_or(1.0, |stage| stage.computing));
-        let nodes = self.kinds.all_from(NodeId(0)).filter_map(|node| self.ledger.node(node));
-        let rooms = nodes
+        let rooms = self
+            .open_nodes()
             .filter(|node| members.could_use(seeker, node))
             .map(|node| (node, self.open_room(seeker, node, largest)));
         let mut rooms: Vec<(&Node, Resources)> = rooms.filter(|(_, room)| room.memory_mb() > 0).collect();

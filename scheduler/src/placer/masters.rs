@@ -1,7 +1,7 @@
 //! Which application masters may start. Each holds room until its job ends, so too many leave none
 //! for tasks, and two can each be in the way of the other's gang.
 
-use yarnwise_domain::{Ledger, Resources, Role};
+use yarnwise_domain::{Ledger, Resources, Role, total_size};
 
 use super::choice::Seeker;
 use super::{Placer, System};
@@ -48,8 +48,7 @@ impl Placer {
         masters: &[(usize, Resources)],
     ) -> bool {
         let in_queue = masters.iter().filter(|master| master.0 == queue).map(|master| master.1);
-        let total: Resources =
-            members.iter().map(|&(size, count)| size.times(count.into())).chain(in_queue).sum();
+        let total = total_size(&members) + in_queue.sum();
         for (size, count) in &mut members {
             // The most members that each master could displace.
             *count += masters

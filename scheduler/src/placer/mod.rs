@@ -25,7 +25,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use yarnwise_domain::{
-    App, AppId, BlockRequest, Decision, Demand, Event, Ledger, NodeId, Policy, PolicyError, Replicas,
+    App, AppId, BlockRequest, Decision, Demand, Event, Ledger, Node, NodeId, Policy, PolicyError, Replicas,
     Timestamp,
 };
 
@@ -183,6 +183,11 @@ impl Placer {
             Event::Finished { .. } => self.requeue_changed(),
             _ => {}
         }
+    }
+
+    /// Those that take containers, in order of id.
+    fn open_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.kinds.all_from(NodeId(0)).filter_map(|node| self.ledger.node(node))
     }
 
     fn forget_node(&mut self, node: NodeId) {
