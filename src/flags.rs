@@ -1,11 +1,13 @@
 //! Flags that several commands share.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 use yarnwise_domain::MAX_MEMORY_MB;
 use yarnwise_scheduler::{Risk, Sizing, System, Systems};
+use yarnwise_serve::{Client, ClientError, Credentials};
 
 #[derive(Args)]
 pub struct Logs {
@@ -38,20 +40,20 @@ pub struct Seed {
 #[derive(Args)]
 pub struct SizingFlags {
     /// The share of first attempts that may be killed for memory, or `cheapest` for the least
-    /// memory-time, retries included
-    #[arg(long, default_value_t = Sizing::default().risk)]
-    risk: Risk,
-    /// Sizes are multiples of this
-    #[arg(long, value_name = "MB", default_value_t = Sizing::default().memory_step_mb, value_parser = memory_mb())]
-    memory_step: u32,
+    /// memory-time, retries included [default: 0.01]
+    #[arg(long)]
+    pub risk: Option<Risk>,
+    /// Sizes are multiples of this [default: 128]
+    #[arg(long, value_name = "MB", value_parser = memory_mb())]
+    pub memory_step: Option<u32>,
     /// Advise no container larger than this
     #[arg(long, value_name = "MB", value_parser = memory_mb())]
-    max_memory: Option<u32>,
+    pub max_memory: Option<u32>,
 }
 
 impl SizingFlags {
     pub fn sizing(&self) -> Sizing {
-        Sizing { risk: self.risk, memory_step_mb: self.memory_step, maximum_mb: self.max_memory }
+        Sizing::or_default(self.risk, self.memory_step, self.max_memory)
     }
 }
 
@@ -59,7 +61,7 @@ impl SizingFlags {
 pub struct SystemFlags {
     /// Switch off these parts of the learned policy. self-learning is sizing, ordering and types
     #[arg(long, value_name = "SYSTEMS", value_delimiter = ',', value_parser = one_of(&System::ALL, System::name))]
-    without: Vec<System>,
+    pub without: Vec<System>,
 }
 
 impl SystemFlags {
@@ -82,9 +84,54 @@ pub fn memory_mb() -> clap::builder::RangedI64ValueParser<u32> {
     value_parser!(u32).range(1..=i64::from(MAX_MEMORY_MB))
 }
 
+pub fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|number| (1e-3..=1e9).contains(number))
+        .ok_or("give a number from 0.001 to 1000000000")
+}
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    positive(text).map(Duration::from_secs_f64)
+}
+
 #[derive(Args)]
-pub struct ServerUrl {
+pub struct ServerFlags {
     /// A running `yarnwise serve`, such as http://127.0.0.1:9470
-    #[arg(long, value_name = "URL")]
-    pub server: String,
+    #[arg(long, value_name = "URL", env = "YARNWISE_SERVER")]
+    server: String,
+    #[command(flatten)]
+    credentials: CredentialFlags,
+}
+
+impl ServerFlags {
+    pub fn connect(&self) -> Result<Client, ClientError> {
+        Client::connect(&self.server, &self.credentials.clone().into())
+    }
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Credentials")]
+pub struct CredentialFlags {
+    /// The authority that signed the server's certificate, in PEM [default: the system's]
+    #[arg(long, value_name = "FILE", env = "YARNWISE_CA")]
+    ca: Option<PathBuf>,
+    /// A file that holds the bearer token
+    #[arg(long, value_name = "FILE", env = "YARNWISE_TOKEN_FILE")]
+    token_file: Option<PathBuf>,
+    /// A client certificate, in PEM
+    #[arg(long, value_name = "FILE", env = "YARNWISE_CERT", requires = "key")]
+    cert: Option<PathBuf>,
+    /// Its key, in PEM
+    #[arg(long, value_name = "FILE", env = "YARNWISE_KEY", requires = "cert")]
+    key: Option<PathBuf>,
+    /// Send the token beyond loopback even without TLS
+    #[arg(long)]
+    allow_insecure: bool,
+}
+
+impl From<CredentialFlags> for Credentials {
+    fn from(CredentialFlags { ca, token_file, cert, key, allow_insecure }: CredentialFlags) -> Self {
+        Self { ca, token_file, identity: cert.zip(key), allows_insecure: allow_insecure }
+    }
 }

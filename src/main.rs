@@ -3,6 +3,7 @@
 mod commands;
 mod flags;
 mod history;
+mod link;
 mod output;
 mod replays;
 mod reports;

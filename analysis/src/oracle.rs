@@ -21,8 +21,8 @@ impl<'a> Oracle<'a> {
 }
 
 impl Advisor for Oracle<'_> {
-    fn advise(&self, submission: &Submission) -> Advice {
-        let mut advice = self.learner.advise(submission);
+    fn advise(&mut self, submission: &Submission) -> Advice {
+        let mut advice = Learner::advise(&self.learner, submission);
         let truth = self.jobs.get(&submission.key()).map(|&job| self.workload.truth(job)).unwrap_or_default();
         for ((stage, truth), request) in advice.stages.iter_mut().zip(truth).zip(&submission.stages) {
             let known = [truth.peak_memory_mb, truth.cores(), truth.task_seconds];

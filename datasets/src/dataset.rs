@@ -15,7 +15,7 @@ use crate::{attempts, stages};
 
 const HEADER: Header = Header { format: "yarnwise-dataset", version: 1 };
 /// Spark and pandas pass over names that start with an underscore.
-const MANIFEST: &str = "_manifest";
+pub(crate) const MANIFEST: &str = "_manifest";
 const LOCK: &str = "_lock";
 const STAGES: &str = "stages";
 const TASKS: &str = "tasks";

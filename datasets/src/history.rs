@@ -34,15 +34,29 @@ pub enum Severity {
     Unreadable,
 }
 
-enum Input {
+pub(crate) enum Input {
     File(PathBuf),
     Dataset(PathBuf),
 }
 
+impl Input {
+    pub fn path(&self) -> &Path {
+        let (Self::File(path) | Self::Dataset(path)) = self;
+        path
+    }
+}
+
 /// Never fails as a whole: what cannot be read becomes a [`Notice`].
 pub fn read_history(paths: &[PathBuf]) -> History {
+    let mut found = History::default();
+    let inputs: Vec<Input> = paths.iter().flat_map(|path| find_inputs(path, &mut found)).collect();
+    let mut history = read_inputs(&inputs);
+    history.notices.splice(..0, found.notices);
+    history
+}
+
+pub(crate) fn read_inputs(inputs: &[Input]) -> History {
     let mut history = History::default();
-    let inputs: Vec<Input> = paths.iter().flat_map(|path| find_inputs(path, &mut history)).collect();
     let parts: Vec<History> = inputs.par_iter().map(read_input).collect();
     for mut part in parts {
         if history.jobs.is_empty() {
@@ -57,7 +71,7 @@ pub fn read_history(paths: &[PathBuf]) -> History {
     history
 }
 
-fn find_inputs(root: &Path, history: &mut History) -> Vec<Input> {
+pub(crate) fn find_inputs(root: &Path, history: &mut History) -> Vec<Input> {
     let mut inputs = Vec::new();
     let mut entries =
         WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {

@@ -1,4 +1,4 @@
-use crate::{Ask, Locality, Location, NodeId, NodeInfo, RackId, Resources, Role};
+use crate::{AppId, Ask, Locality, Location, NodeId, NodeInfo, RackId, Resources, Role};
 
 /// What is still wanted of one ask.
 #[derive(Debug, Clone, PartialEq)]
@@ -81,6 +81,17 @@ impl Demand {
         } else {
             Locality::OffSwitch
         }
+    }
+
+    pub(crate) fn ask(&self, app: AppId, counts: Vec<(Location, u32)>) -> Ask {
+        let Self { priority, role, size, widest, .. } = *self;
+        Ask { app, priority, role, size, widest, counts }
+    }
+
+    pub(crate) fn counts(&self) -> Vec<(Location, u32)> {
+        let nodes = self.nodes.0.iter().map(|&(node, count)| (Location::Node(node), count));
+        let racks = self.racks.0.iter().map(|&(rack, count)| (Location::Rack(rack), count));
+        nodes.chain(racks).chain([(Location::Anywhere, self.wanted)]).collect()
     }
 
     pub(crate) fn update(&mut self, ask: &Ask) {

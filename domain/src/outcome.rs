@@ -84,9 +84,6 @@ impl Outcome {
     }
 
     pub fn validate(&self, submission: &Submission) -> Result<(), Invalid> {
-        bounds::time("start_time", self.start_time)?;
-        bounds::time("finish_time", self.finish_time)?;
-        bounds::text("job_type", &self.label)?;
         if self.stages.len() != submission.stages.len() {
             let (reported, submitted) = (self.stages.len(), submission.stages.len());
             return Err(Invalid::new(
@@ -94,6 +91,13 @@ impl Outcome {
                 format!("has {reported} stages, and the job {submitted}"),
             ));
         }
+        self.validate_values()
+    }
+
+    pub(crate) fn validate_values(&self) -> Result<(), Invalid> {
+        bounds::time("start_time", self.start_time)?;
+        bounds::time("finish_time", self.finish_time)?;
+        bounds::text("job_type", &self.label)?;
         self.stages.iter().try_for_each(StageOutcome::validate)
     }
 }

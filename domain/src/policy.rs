@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::{
     AppId, BlockRequest, Config, ContainerId, Explanation, GroupId, Invalid, Load, NodeId, NodeInfo, Outcome,
-    RackId, Replicas, Resources, Submission, Timestamp,
+    RackId, Replicas, Resources, Submission, Timestamp, bounds,
 };
 
 pub trait Policy {
@@ -56,6 +56,13 @@ pub enum Event {
         app: AppId,
         submission: Arc<Submission>,
     },
+    /// In place of `Submitted`, for an application that began under another policy.
+    Resumed {
+        app: AppId,
+        submission: Arc<Submission>,
+        /// How many of each stage's tasks.
+        finished: Vec<u32>,
+    },
     Asked(Ask),
     /// The nodes that an application will not use, in place of any named before.
     Blacklisted {
@@ -74,6 +81,8 @@ pub enum Event {
     Running {
         container: ContainerId,
         placement: Placement,
+        /// Unless it has just started.
+        since: Option<Timestamp>,
     },
     /// The size that a container now has. It answers every [`Decision::Resize`], done or not.
     Resized {
@@ -89,6 +98,24 @@ pub enum Event {
         app: AppId,
         outcome: Option<Box<Outcome>>,
     },
+}
+
+impl Event {
+    /// Checks the values that need no knowledge of the cluster. A submission is checked as it is made.
+    pub fn validate(&self) -> Result<(), Invalid> {
+        match self {
+            Self::Configured(config) => config.validate(),
+            Self::NodeAdded(node) => node.validate(),
+            Self::Asked(ask) => ask
+                .counts
+                .iter()
+                .try_for_each(|count| bounds::number("containers", Some(count.1), bounds::MAX_TASKS)),
+            Self::Loaded(load) => load.validate(),
+            Self::Running { since, .. } => bounds::time("since", *since),
+            Self::Finished { outcome: Some(outcome), .. } => outcome.validate_values(),
+            _ => Ok(()),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

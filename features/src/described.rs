@@ -1,3 +1,6 @@
+use std::fmt;
+use std::str::FromStr;
+
 use yarnwise_domain::{
     Framework, StageOutcome, Submission, digest, is_generic_name, is_session_name, template,
 };
@@ -5,8 +8,23 @@ use yarnwise_domain::{
 use crate::Target;
 
 /// The same for every run of a recurring job: its user, and its name without dates and ids.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Signature(pub u64);
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl FromStr for Signature {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number = u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 16);
+        number.map(Self).ok_or("a signature is 16 hexadecimal digits")
+    }
+}
 
 /// A submission with its name worked out once.
 #[derive(Debug)]

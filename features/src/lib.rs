@@ -10,7 +10,7 @@ mod recent;
 mod target;
 mod vector;
 
-pub use bounded::Bounded;
+pub use bounded::{Bounded, Kept, vector_bytes};
 pub use described::{Described, Signature};
 pub use profile::Profile;
 pub use recent::Recent;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use yarnwise_domain::{Outcome, Status, Timestamp, digest};
 
-use crate::{Bounded, Described, Target};
+use crate::{Bounded, Described, Kept, Target};
 
 const KEPT_RUNS: usize = 8;
 const MAX_TRAILS: usize = 200_000;
@@ -19,6 +19,12 @@ struct Trail {
     last_finish: Timestamp,
     /// For each target, newest first: the logarithms of the value and of its ratio to the request.
     runs: [Vec<(f32, f32)>; 3],
+}
+
+impl Kept for Trail {
+    fn is_proven(&self) -> bool {
+        self.runs.iter().any(|runs| runs.len() > 1)
+    }
 }
 
 impl Recent {
@@ -39,9 +45,10 @@ impl Recent {
         }
     }
 
-    /// Takes over the other's trails where they are newer.
-    pub fn absorb(&mut self, other: &Self) {
-        self.trails.absorb(&other.trails, |trail| trail.last_finish);
+    /// As [`Bounded::inheritance`].
+    pub fn inheritance(&self, other: Self) -> impl FnMut(&mut Self) -> bool + use<> {
+        let mut step = self.trails.inheritance(other.trails);
+        move |recent| step(&mut recent.trails)
     }
 
     pub(crate) fn trails(&self, job: &Described, stage: usize) -> Trails<'_> {

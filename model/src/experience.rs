@@ -3,8 +3,8 @@
 use std::cell::LazyCell;
 
 use serde::{Deserialize, Serialize};
-use yarnwise_domain::{Outcome, Status, Timestamp, digest};
-use yarnwise_features::{Bounded, Described, Recent, Target};
+use yarnwise_domain::{Outcome, Status, digest};
+use yarnwise_features::{Bounded, Described, Kept, Recent, Signature, Target};
 
 use crate::estimators::{Load, Run, Situation};
 use crate::forecast::bounded;
@@ -13,6 +13,8 @@ use crate::type_jump::TypeJump;
 use crate::{Caution, Forecast, Model, Recurring, Source, StageRecord, TypeGuess, UNKNOWN_TYPE};
 
 const MAX_SIGNATURES: usize = 50_000;
+/// A stage takes about 1 KB at its first run, and 10 KB after two hundred.
+const MAX_SIGNATURE_BYTES: usize = 192 << 20;
 const MAX_POOLS: usize = 2_000;
 /// Other jobs' runs must be this many before they may overrule a new job's request.
 const POOLED_RUNS_FOR_SIZING: usize = 20;
@@ -21,20 +23,22 @@ const STAGES_IN_TYPICAL_COST: u32 = 200;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Experience {
     recent: Recent,
-    recurring: Bounded<Recurring, MAX_SIGNATURES>,
+    recurring: Bounded<Recurring, MAX_SIGNATURES, MAX_SIGNATURE_BYTES>,
     pools: Bounded<Pool, MAX_POOLS>,
     /// The running mean of the logarithm of a stage's MiB-seconds, and how many stages it is over.
     typical_cost: (f32, u32),
+    has_own_cost: bool,
 }
 
 /// A stage of a job type, or of the whole cluster.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Pool {
-    last_finish: Timestamp,
     /// Only first runs go here, so that the errors are those of predicting a stranger.
     series: [Series; 3],
     jump: TypeJump,
 }
+
+impl Kept for Pool {}
 
 /// A stage, and what the regressors say of it. Working that out is the costly part of both
 /// forecasting and learning.
@@ -62,8 +66,12 @@ impl Experience {
         self.recurring.get(job.signature?.0)
     }
 
-    pub fn all_recurring(&self) -> impl Iterator<Item = &Recurring> {
-        self.recurring.by_age().map(|(_, recurring)| recurring)
+    pub fn by_signature(&self, signature: Signature) -> Option<&Recurring> {
+        self.recurring.get(signature.0)
+    }
+
+    pub fn all_recurring(&self) -> impl ExactSizeIterator<Item = (Signature, &Recurring)> {
+        self.recurring.iter().map(|(key, recurring)| (Signature(key), recurring))
     }
 
     pub fn stage(&self, job: &Described, stage: usize) -> Option<&StageRecord> {
@@ -180,13 +188,17 @@ impl Experience {
         }
     }
 
-    /// Takes over whatever the other has seen more lately.
-    pub fn absorb(&mut self, other: &Self) {
-        self.recent.absorb(&other.recent);
-        self.recurring.absorb(&other.recurring, |known| known.last_finish);
-        self.pools.absorb(&other.pools, |pool| pool.last_finish);
-        if self.typical_cost.1 < other.typical_cost.1 {
-            self.typical_cost = other.typical_cost;
+    /// Takes the other's records wherever we have none from outcomes of our own, in place of any
+    /// that were taken before. Call the result on `self` until it returns false.
+    pub fn inheritance(&self, other: Self) -> impl FnMut(&mut Self) -> bool + use<> {
+        let mut recent = self.recent.inheritance(other.recent);
+        let mut recurring = self.recurring.inheritance(other.recurring);
+        let mut pools = self.pools.inheritance(other.pools);
+        move |heir| {
+            if !heir.has_own_cost {
+                heir.typical_cost = other.typical_cost;
+            }
+            recent(&mut heir.recent) || recurring(&mut heir.recurring) || pools(&mut heir.pools)
         }
     }
 
@@ -216,7 +228,6 @@ impl Experience {
         let finish = outcome.known_at(job.submission);
         for (source, key) in outlook.pools {
             let Some(pool) = key.map(|key| self.pools.change(key)) else { continue };
-            pool.last_finish = finish.max(pool.last_finish);
             for (target, series) in Target::ALL.into_iter().zip(&mut pool.series) {
                 first_runs[target as usize].inspect(|&run| series.record(target, source, run));
             }
@@ -225,6 +236,7 @@ impl Experience {
             }
         }
         if let [Some(memory), _, Some(seconds)] = runs {
+            self.has_own_cost = true;
             let (mean, count) = &mut self.typical_cost;
             *count = (*count + 1).min(STAGES_IN_TYPICAL_COST);
             *mean +=

@@ -1,8 +1,9 @@
 use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use yarnwise_storage::{Header, WriteError, read_record, replace_file, write_record};
+use yarnwise_storage::{Header, RecordError, WriteError, read_record, replace_file, write_record};
 
 use crate::{Experience, Model, Summary};
 
@@ -26,13 +27,19 @@ impl ModelFile {
     pub fn load(path: &Path) -> Result<Self, ModelError> {
         let failed = |cause: &dyn ToString| ModelError { path: path.to_owned(), cause: cause.to_string() };
         let bytes = fs::read(path).map_err(|cause| failed(&cause))?;
-        HEADER.strip(&bytes).and_then(read_record).map_err(|cause| failed(&cause))
+        Self::from_bytes(&bytes).map_err(|cause| failed(&cause))
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, RecordError> {
+        HEADER.strip(bytes).and_then(read_record)
     }
 
     pub fn save(&self, path: &Path) -> Result<(), WriteError> {
-        replace_file(path, |out| {
-            HEADER.write(out)?;
-            write_record(out, self)
-        })
+        replace_file(path, |out| self.write(out))
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        HEADER.write(out)?;
+        write_record(out, self)
     }
 }

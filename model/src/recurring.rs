@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use yarnwise_domain::{Outcome, Status, Submission, Timestamp};
-use yarnwise_features::Described;
+use yarnwise_features::{Described, Kept, vector_bytes};
 
 use crate::job_types::Evidence;
 use crate::{JobTypes, StageRecord, TypeBasis, TypeGuess};
@@ -19,7 +19,25 @@ pub struct Recurring {
     pub(crate) last_finish: Timestamp,
     /// Newest first.
     evidence: Vec<Evidence>,
-    stages: Vec<StageRecord>,
+    stages: Box<[StageRecord]>,
+}
+
+impl Kept for Recurring {
+    fn heap_bytes(&self) -> usize {
+        let Submission { name, user, queue, stages, .. } = &self.latest;
+        let requests: usize = stages.iter().map(|stage| stage.name.len() + stage.bitstream.len()).sum();
+        let labels = self.evidence.iter().map(|evidence| match evidence {
+            Evidence::Label(label) => label.len(),
+            Evidence::Profile(_) => 0,
+        });
+        let texts = name.len() + user.len() + queue.len() + requests + labels.sum::<usize>();
+        let records: usize = self.stages.iter().map(StageRecord::bytes).sum();
+        texts + records + vector_bytes(stages) + vector_bytes(&self.evidence)
+    }
+
+    fn is_proven(&self) -> bool {
+        self.runs > 1
+    }
 }
 
 impl Recurring {
@@ -30,7 +48,8 @@ impl Recurring {
     pub(crate) fn stage_mut(&mut self, name: &str) -> Option<&mut StageRecord> {
         let at = self.stages.iter().position(|known| known.name == name).unwrap_or(self.stages.len());
         if at == self.stages.len() && at < MAX_STAGES {
-            self.stages.push(StageRecord::default());
+            self.stages =
+                std::mem::take(&mut self.stages).into_iter().chain([StageRecord::default()]).collect();
             name.clone_into(&mut self.stages[at].name);
         }
         self.stages.get_mut(at)

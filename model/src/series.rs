@@ -1,7 +1,7 @@
 //! One target's runs, and how well each estimator has foreseen them.
 
 use serde::{Deserialize, Serialize};
-use yarnwise_features::Target;
+use yarnwise_features::{Target, vector_bytes};
 
 use crate::estimators::{Estimator, Precedents, Run, Situation};
 use crate::experience::Purpose;
@@ -58,6 +58,10 @@ fn traits(target: Target, source: Source) -> Traits {
 impl Series {
     pub fn len(&self) -> usize {
         self.runs.len()
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        vector_bytes(&self.runs)
     }
 
     /// Whether a job's own series would look at what the regressor says.

@@ -53,6 +53,10 @@ impl Kill {
 }
 
 impl StageRecord {
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Self>() + self.name.len() + self.series.iter().map(Series::heap_bytes).sum::<usize>()
+    }
+
     /// Any number of reports of a job's kills at one size are one lesson.
     pub(crate) fn record_kill(&mut self, job: u64, memory_mb: u32, load: Load) {
         let is_covered = |kill: Kill| kill.memory_mb >= memory_mb && (kill.job == job || !kill.is_measured);

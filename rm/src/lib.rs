@@ -2,9 +2,11 @@
 //!
 //! Build a [`Workload`] for a [`Cluster`], and [`replay`] it. Only the stub knows how long tasks
 //! take and what they need; the policy hears what a real ResourceManager could tell it. [`Stock`]
-//! has YARN's own schedulers, and [`Scenario`] the built-in workloads.
+//! has YARN's own schedulers, and [`Scenario`] the built-in workloads. [`Failover`] is a
+//! policy that uses a server for as long as that is there.
 
 mod cluster;
+mod failover;
 mod plan;
 mod replay;
 mod scenarios;
@@ -13,6 +15,7 @@ mod stock;
 mod workload;
 
 pub use cluster::{Cluster, ClusterError};
+pub use failover::{Failover, Link, Opened};
 pub use replay::{AttemptOutcome, AttemptRecord, Fate, JobRecord, Replay, Usage, Work};
 pub use scenarios::{Detail, Scenario, steady_load};
 pub use simulation::{ReplayOptions, is_run_of, replay};

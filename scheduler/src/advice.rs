@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 
 use yarnwise_domain::{Explanation, Framework};
+use yarnwise_features::Signature;
 use yarnwise_model::Forecast;
 
 use crate::Reason;
@@ -15,6 +16,9 @@ pub struct Advice<R = Reason> {
     pub framework: Framework,
     /// A session or a stream: its length is unknown, and not to be guessed.
     pub is_open_ended: bool,
+    pub signature: Option<Signature>,
+    /// Why the job is to run at its own request, whatever is advised here.
+    pub withheld: Option<R>,
     pub stages: Vec<StageAdvice<R>>,
 }
 
@@ -83,6 +87,8 @@ impl Advice {
             framework: self.framework,
             is_open_ended: self.is_open_ended,
             type_reason: self.type_reason.into(),
+            signature: self.signature,
+            withheld: self.withheld.map(Into::into),
             stages: stages.collect(),
         }
     }

@@ -4,14 +4,14 @@ use crate::{Advice, Learner, Lesson};
 
 /// The learning half, as the placing half sees it.
 pub trait Advisor {
-    fn advise(&self, submission: &Submission) -> Advice;
+    fn advise(&mut self, submission: &Submission) -> Advice;
     fn size_after_kill(&self, submission: &Submission, stage: usize, killed_mb: u32) -> u32;
     fn shares(&self) -> Vec<(String, f64)>;
     fn learn(&mut self, lesson: Lesson) -> Result<(), PolicyError>;
 }
 
 impl Advisor for Learner {
-    fn advise(&self, submission: &Submission) -> Advice {
+    fn advise(&mut self, submission: &Submission) -> Advice {
         Learner::advise(self, submission)
     }
 

@@ -8,12 +8,14 @@
 
 mod advice;
 mod advisor;
+mod controls;
 mod learner;
 mod placer;
 mod reason;
 
 pub use advice::{Advice, Range, StageAdvice, Step};
 pub use advisor::Advisor;
-pub use learner::{Learned, Learner, Lesson, Quota, QuotaKind, Risk, Sizing, heap_mb};
-pub use placer::{Scheduler, Standing, System, Systems};
+pub use controls::{Controls, OptIn, Pin};
+pub use learner::{Learned, Learner, Lesson, Quota, QuotaKind, Review, Risk, Sizing, heap_mb};
+pub use placer::{Census, Scheduler, Standing, System, Systems};
 pub use reason::Reason;

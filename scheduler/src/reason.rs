@@ -26,6 +26,10 @@ pub enum Reason {
     Rounded { step: u32 },
     Capped { wanted_mb: u32 },
     WholeCores,
+    Pinned,
+    NotOptedIn,
+    SizingOff,
+    Shadow,
 }
 
 impl Reason {
@@ -57,6 +61,10 @@ impl Reason {
             Self::Rounded { .. } => "rounded",
             Self::Capped { .. } => "capped",
             Self::WholeCores => "whole_cores",
+            Self::Pinned => "pinned",
+            Self::NotOptedIn => "not_opted_in",
+            Self::SizingOff => "sizing_off",
+            Self::Shadow => "shadow",
         }
     }
 }
@@ -135,6 +143,10 @@ impl fmt::Display for Reason {
             Self::Killed { memory_mb } => write!(f, "raised after a memory kill at {memory_mb} MiB"),
             Self::Rounded { step } => write!(f, "rounded up to a multiple of {step} MiB"),
             Self::Capped { wanted_mb } => write!(f, "capped at the maximum, though it needs {wanted_mb} MiB"),
+            Self::Pinned => f.write_str("pinned by the operator"),
+            Self::NotOptedIn => f.write_str("neither the job nor its queue has opted in to live sizing"),
+            Self::SizingOff => f.write_str("the operator has switched live sizing off"),
+            Self::Shadow => f.write_str("the server is in shadow mode"),
             Self::WholeCores => {
                 f.write_str("in whole cores, and above the request only for a full core more")
             }

@@ -1,19 +1,31 @@
 //! yarnwise over gRPC. A [`Server`] keeps a learner durable in a state folder, and runs a scheduler
 //! for each ResourceManager that connects. A [`Client`] makes the unary calls, and opens a
-//! [`RemotePolicy`], which is that scheduler as a `Policy`.
+//! [`RemotePolicy`], which is that scheduler as a `Policy`. [`bench`] load-tests a server.
 //!
 //! The generated protobuf types stay inside this crate.
 
+mod admin;
+pub mod bench;
 mod client;
+mod config;
+mod hub;
+mod net;
 mod server;
 mod service;
-mod session;
 mod state;
+mod status;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod web;
 mod wire;
 
-pub use client::{Client, ClientError, Observed, RemotePolicy};
-pub use server::{ServeError, Server, ServerOptions};
+pub use client::{Client, ClientError, Credentials, Hello, Observed, RemotePolicy};
+pub use config::Setup;
+pub use server::{ServeError, Server};
+pub use state::{Grouping, ModelImage, ModelInfo, Saving};
+pub use status::{ClusterStatus, ServerStatus};
 
 pub const DEFAULT_CLUSTER: &str = "default";
-/// The largest message that either side accepts.
-const MAX_MESSAGE_BYTES: usize = 16 << 20;
+const MAX_REQUEST_BYTES: usize = 4 << 20;
+const MAX_REPLY_BYTES: usize = 16 << 20;

@@ -1,27 +1,35 @@
+//! Starting, serving and stopping.
+
 use std::io;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
-use tonic::transport::server::TcpIncoming;
-use yarnwise_model::ModelFile;
-use yarnwise_scheduler::{Sizing, Systems};
+use tonic::service::Routes;
+use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
 
-use crate::MAX_MESSAGE_BYTES;
+use crate::admin::Admin;
+use crate::hub::Hub;
+use crate::net::{self, Listener};
 use crate::service::Service;
-use crate::session::Sessions;
-use crate::state::{SharedState, State};
-use crate::wire::pb::yarnwise_server::YarnwiseServer;
+use crate::state::{Keeper, State};
+use crate::wire::pb::{self, admin_server::AdminServer, yarnwise_server::YarnwiseServer};
+use crate::{MAX_REQUEST_BYTES, ModelImage, Setup, web};
 
-/// A ResourceManager's stream never ends by itself, so stopping cannot wait for it.
-const GRACE: Duration = Duration::from_secs(2);
+/// The empty name is the server as a whole.
+const SERVICES: [&str; 3] = ["", pb::yarnwise_server::SERVICE_NAME, pb::admin_server::SERVICE_NAME];
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
+    #[error("{0}")]
+    Config(String),
+    #[error("cannot read the model {}: {cause}", path.display())]
+    Model { path: PathBuf, cause: String },
     #[error("cannot use the state in {}: {cause}", path.display())]
     State { path: PathBuf, cause: String },
     #[error("cannot listen on {address}: {cause}")]
@@ -30,85 +38,162 @@ pub enum ServeError {
     Failed(String),
 }
 
-#[derive(Debug, Clone, Copy)]
-pub struct ServerOptions<'a> {
-    pub state: &'a Path,
-    /// `host:port`. Port 0 picks a free one.
-    pub listen: &'a str,
-    pub sizing: Sizing,
-    pub systems: Systems,
-    /// Without one, the server keeps whichever model its state holds.
-    pub model: Option<&'a ModelFile>,
-}
-
-/// A running server. Dropping it stops it.
+/// A running server. Dropping it drains and stops it.
 pub struct Server {
-    address: SocketAddr,
-    stop: oneshot::Sender<()>,
-    serving: JoinHandle<Result<(), tonic::transport::Error>>,
+    url: String,
+    pub(crate) hub: Arc<Hub>,
+    stop: Option<oneshot::Sender<()>>,
+    serving: Option<JoinHandle<Result<(), ServeError>>>,
     runtime: Runtime,
 }
 
 impl Server {
-    pub fn start(options: ServerOptions) -> Result<Self, ServeError> {
-        let runtime = Runtime::new().map_err(failed)?;
-        let cannot_listen = |cause| ServeError::Listen { address: options.listen.to_owned(), cause };
-        let listener = runtime.block_on(TcpListener::bind(options.listen)).map_err(cannot_listen)?;
-        let address = listener.local_addr().map_err(cannot_listen)?;
-        let state = SharedState::new(State::open(options.state, options.sizing, options.model)?);
-        let service =
-            YarnwiseServer::new(Service { state, sessions: Sessions::default(), systems: options.systems })
-                .max_decoding_message_size(MAX_MESSAGE_BYTES);
+    /// Without a model, it keeps whichever its state holds.
+    pub fn start(setup: Setup, model: Option<ModelImage>) -> Result<Self, ServeError> {
+        Self::start_with(setup, model, Routes::default())
+    }
+
+    pub(crate) fn start_with(
+        setup: Setup,
+        model: Option<ModelImage>,
+        more: Routes,
+    ) -> Result<Self, ServeError> {
+        let config = setup.load()?;
+        let fixed = config.fixed.clone();
+        let addresses = net::addresses(&fixed, setup.allows_insecure)?;
+        let mut state = State::open(&fixed.state, fixed.sizing)?;
+        // After the state has been read, so that clients are turned away meanwhile and not kept waiting.
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtime = runtime.map_err(failed)?;
+        let cannot_listen = |cause| ServeError::Listen { address: fixed.listen.clone(), cause };
+        let socket = runtime.block_on(TcpListener::bind(&addresses[..])).map_err(cannot_listen)?;
+        let address: SocketAddr = socket.local_addr().map_err(cannot_listen)?;
+        model.map(|model| state.load_model(model)).transpose()?;
+
+        let (keeper, keeper_ended) =
+            Keeper::start(state, fixed.limits.waiting_outcomes.get()).map_err(failed)?;
+        let hub = Arc::new(Hub::new(setup, config, keeper));
+        let (health, health_service) = tonic_health::server::health_reporter();
+        runtime.block_on(report(&health, ServingStatus::Serving));
+        let router =
+            routes(&hub, more.add_service(health_service))?.into_axum_router().merge(web::router(&hub));
         let (stop, stopped) = oneshot::channel();
-        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-        let serving = runtime.spawn(async {
-            let stopped = async { stopped.await.unwrap_or_default() };
-            tonic::transport::Server::builder().serve_with_incoming_shutdown(service, incoming, stopped).await
-        });
-        Ok(Self { address, stop, serving, runtime })
+        let listener = Listener::new(hub.clone(), router);
+        let serving = runtime.spawn(serve(hub.clone(), listener, socket, health, stopped, keeper_ended));
+
+        let url = format!("{}://{address}", if fixed.has_tls { "https" } else { "http" });
+        if !(address.ip().is_loopback() || fixed.has_tls && fixed.has_clients) {
+            tracing::warn!(
+                tls = fixed.has_tls,
+                authentication = fixed.has_clients,
+                "unprotected beyond loopback"
+            );
+        }
+        let status = hub.status();
+        let model = status.model.as_ref().map(|model| model.id.as_str());
+        tracing::info!(
+            url,
+            model,
+            shadow = status.is_shadow,
+            jobs_learned = status.jobs_learned,
+            "listening"
+        );
+        Ok(Self { url, hub, stop: Some(stop), serving: Some(serving), runtime })
     }
 
-    pub fn address(&self) -> SocketAddr {
-        self.address
+    pub fn url(&self) -> &str {
+        &self.url
     }
 
-    pub fn url(&self) -> String {
-        format!("http://{}", self.address)
-    }
-
-    /// Serves until SIGINT or SIGTERM. `announce` is called once those would be handled.
-    pub fn run_until_signalled(self, announce: impl FnOnce()) -> Result<(), ServeError> {
-        let Self { stop, mut serving, runtime, .. } = self;
-        runtime.block_on(async {
-            let signalled = stop_signal().map_err(failed)?;
-            announce();
+    /// Serves until SIGINT or SIGTERM, and reloads on SIGHUP. `announce` is called once those are handled.
+    pub fn run_until_signalled(mut self, announce: impl FnOnce(&str)) -> Result<(), ServeError> {
+        let Some(mut serving) = self.serving.take() else { return Ok(()) };
+        self.runtime.block_on(async {
+            let signalled = signals(&self.hub).map_err(failed)?;
+            announce(&self.url);
             tokio::select! {
-                ended = &mut serving => return ended.map_err(failed)?.map_err(failed),
-                () = signalled => drop(stop),
+                ended = &mut serving => return ended.map_err(failed)?,
+                () = signalled => self.stop = None,
             }
-            drop(tokio::time::timeout(GRACE, serving).await);
-            Ok(())
+            serving.await.map_err(failed)?
         })
     }
 }
 
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop = None;
+        self.serving.take().map(|serving| self.runtime.block_on(serving));
+    }
+}
+
+fn routes(hub: &Arc<Hub>, routes: Routes) -> Result<Routes, ServeError> {
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(pb::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    Ok(routes
+        .add_service(YarnwiseServer::new(Service(hub.clone())).max_decoding_message_size(MAX_REQUEST_BYTES))
+        .add_service(AdminServer::new(Admin(hub.clone())).max_decoding_message_size(MAX_REQUEST_BYTES))
+        .add_service(reflection().build_v1().map_err(failed)?)
+        // Most clients still ask for this one.
+        .add_service(reflection().build_v1alpha().map_err(failed)?))
+}
+
+async fn report(health: &HealthReporter, status: ServingStatus) {
+    for service in SERVICES {
+        health.set_service_status(service, status).await;
+    }
+}
+
+async fn serve(
+    hub: Arc<Hub>,
+    mut listener: Listener,
+    socket: TcpListener,
+    health: HealthReporter,
+    stopped: oneshot::Receiver<()>,
+    mut keeper_ended: oneshot::Receiver<()>,
+) -> Result<(), ServeError> {
+    let has_keeper = tokio::select! {
+        () = listener.accept_all(socket) => true,
+        _ = stopped => true,
+        _ = &mut keeper_ended => false,
+    };
+    tracing::info!("draining");
+    report(&health, ServingStatus::NotServing).await;
+    hub.clusters.close();
+    tokio::task::spawn_blocking(|| listener.drain()).await.map_err(failed)?;
+    hub.keeper.stop();
+    if !has_keeper || keeper_ended.await.is_err() {
+        return Err(failed("the thread that keeps its state has died"));
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+/// Ends when the server should.
 #[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+fn signals(hub: &Hub) -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut hangup = signal(SignalKind::hangup())?;
     Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => return,
+                _ = terminate.recv() => return,
+                _ = hangup.recv() => drop(hub.reload()),
+            }
         }
     })
 }
 
 #[cfg(not(unix))]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+fn signals(_: &Hub) -> io::Result<impl Future<Output = ()>> {
     Ok(async { tokio::signal::ctrl_c().await.unwrap_or_default() })
 }
 
-fn failed(cause: impl ToString) -> ServeError {
+pub(crate) fn failed(cause: impl ToString) -> ServeError {
     ServeError::Failed(cause.to_string())
 }

@@ -1,66 +1,60 @@
-//! The gRPC methods.
+//! The `Yarnwise` service.
 
 use std::pin::Pin;
+use std::sync::Arc;
 
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
-use yarnwise_domain::{BlockRequest, Invalid, Policy, PolicyError};
-use yarnwise_scheduler::{Lesson, Systems};
+use yarnwise_domain::{BlockRequest, Policy, Replicas};
+use yarnwise_features::Signature;
+use yarnwise_scheduler::{Lesson, Quota};
 
-use crate::session::{Session, Sessions};
-use crate::state::{SharedState, Verdict};
-use crate::wire::{self, pb, required};
+use crate::hub::Hub;
+use crate::net::{Caller, Connection, Right};
+use crate::state::{Report, Verdict};
+use crate::stream::Session;
+use crate::wire::{self, invalid, pb, required};
 
-const QUOTAS_IN_A_PAGE: usize = 500;
+/// Few, since a job may have many stages, and each row repeats its name.
+const SIGNATURES_IN_A_PAGE: usize = 32;
+const MAX_REPORTS: usize = 10_000;
+const MAX_EXPLAINED: usize = 100;
 const DEFAULT_REPLICAS: u32 = 3;
+const BLOCKS_IN_A_STEP: u32 = 2000;
 
-type Replies<T> = Pin<Box<dyn Stream<Item = Result<T, Status>> + Send>>;
+type Reply<T> = Result<Response<T>, Status>;
 
-pub(crate) struct Service {
-    pub state: SharedState,
-    pub sessions: Sessions,
-    pub systems: Systems,
+pub(crate) struct Service(pub Arc<Hub>);
+
+/// What the gate has attached.
+pub(crate) fn attached<T: Clone + Send + Sync + 'static, R>(request: &Request<R>) -> Result<T, Status> {
+    request.extensions().get().cloned().ok_or_else(|| Status::internal("the call has not passed the gate"))
 }
 
-pub(crate) fn invalid(fault: Invalid) -> Status {
-    Status::invalid_argument(fault.to_string())
-}
-
-pub(crate) fn status(error: PolicyError) -> Status {
-    match error {
-        PolicyError::Invalid(fault) => invalid(fault),
-        PolicyError::Contradiction(cause) => Status::failed_precondition(cause),
-        PolicyError::Unavailable(cause) => Status::unavailable(cause),
+impl Service {
+    fn shows_names<R>(&self, request: &Request<R>) -> Result<bool, Status> {
+        Ok(self.0.rules().config.shows_job_names || attached::<Caller, R>(request)?.may(Right::Admin))
     }
 }
 
 #[tonic::async_trait]
 impl pb::yarnwise_server::Yarnwise for Service {
-    type ListQuotasStream = Replies<pb::QuotaPage>;
-    type ScheduleStream = Replies<pb::ScheduleReply>;
+    type ListQuotasStream = Pin<Box<dyn Stream<Item = Result<pb::QuotaPage, Status>> + Send>>;
+    type ScheduleStream = Session;
 
-    async fn advise(&self, request: Request<pb::AdviseRequest>) -> Result<Response<pb::Advice>, Status> {
-        let submission = required("submission", request.into_inner().submission).map_err(invalid)?;
-        let advice = self.state.consult(|learner| learner.advise_sketch(wire::sketch(submission)));
-        Ok(Response::new(advice.map_err(invalid)?.explained().into()))
+    async fn advise(&self, request: Request<pb::AdviseRequest>) -> Reply<pb::Advice> {
+        let sketch = wire::sketch(required("submission", request.into_inner().submission).map_err(invalid)?);
+        let advising = self.0.work(|hub| {
+            let advice = hub.keeper.read().learner.advise_sketch(sketch, &hub.rules().controls);
+            Ok(advice.map_err(invalid)?.explained().into())
+        });
+        advising.await.map(Response::new)
     }
 
-    async fn observe(
-        &self,
-        request: Request<pb::ObserveRequest>,
-    ) -> Result<Response<pb::ObserveReply>, Status> {
-        let pb::ObserveRequest { cluster, reports } = request.into_inner();
-        let (mut job_ids, mut lessons) = (Vec::new(), Vec::new());
-        for (index, report) in reports.into_iter().enumerate() {
-            let (submission, outcome) = wire::report(report)
-                .map_err(|fault| Status::invalid_argument(format!("reports[{index}]: {fault}")))?;
-            job_ids.push(submission.job_id.clone());
-            lessons.push(Lesson::Finished { submission, outcome });
-        }
-        let verdicts =
-            self.state.learn(&cluster, lessons).map_err(|cause| Status::unavailable(cause.to_string()))?;
+    async fn observe(&self, request: Request<pb::ObserveRequest>) -> Reply<pb::ObserveReply> {
+        let (job_ids, reports) = self.0.work(|_| checked_reports(request.into_inner())).await?;
         let mut reply = pb::ObserveReply::default();
-        for (job_id, verdict) in job_ids.into_iter().zip(verdicts) {
+        for (job_id, verdict) in job_ids.into_iter().zip(self.0.keeper.learn(reports).await?) {
             let refusal = |code: &str, text| pb::Refusal {
                 job_id,
                 reason: Some(pb::Reason { code: code.into(), text }),
@@ -80,49 +74,87 @@ impl pb::yarnwise_server::Yarnwise for Service {
         Ok(Response::new(reply))
     }
 
-    async fn list_quotas(
-        &self,
-        _: Request<pb::ListQuotasRequest>,
-    ) -> Result<Response<Self::ListQuotasStream>, Status> {
-        let mut quotas = self.state.consult(|learner| learner.quotas()).into_iter().map(pb::Quota::from);
-        let pages = std::iter::from_fn(move || {
-            let quotas: Vec<_> = quotas.by_ref().take(QUOTAS_IN_A_PAGE).collect();
-            (!quotas.is_empty()).then_some(Ok(pb::QuotaPage { quotas }))
+    async fn list_quotas(&self, request: Request<pb::ListQuotasRequest>) -> Reply<Self::ListQuotasStream> {
+        let (hub, shows_names) = (self.0.clone(), self.shows_names(&request)?);
+        let listing = hub.work(|hub| {
+            let known = hub.keeper.read();
+            Ok((known.learner.type_quotas(), known.learner.signatures()))
         });
-        Ok(Response::new(Box::pin(tokio_stream::iter(pages))))
+        let (types, signatures) = listing.await?;
+        let pages: Vec<Vec<Signature>> = signatures.chunks(SIGNATURES_IN_A_PAGE).map(<[_]>::to_vec).collect();
+        let jobs = tokio_stream::iter(pages).then(move |signatures| {
+            let hub = hub.clone();
+            async move { hub.work(move |hub| Ok(page(quotas(hub, &signatures), shows_names))).await }
+        });
+        Ok(Response::new(Box::pin(tokio_stream::once(Ok(page(types, true))).chain(jobs))))
     }
 
-    async fn schedule(
-        &self,
-        requests: Request<Streaming<pb::ScheduleRequest>>,
-    ) -> Result<Response<Self::ScheduleStream>, Status> {
-        let mut session = Session::new(self.state.clone(), self.sessions.clone(), self.systems);
-        Ok(Response::new(Box::pin(requests.into_inner().map(move |request| session.answer(request?)))))
+    async fn schedule(&self, requests: Request<Streaming<pb::ScheduleRequest>>) -> Reply<Session> {
+        let (caller, connection) = (attached(&requests)?, attached::<Arc<Connection>, _>(&requests)?);
+        Ok(Response::new(Session::new(self.0.clone(), caller, connection, requests.into_inner())))
     }
 
-    async fn explain(
-        &self,
-        request: Request<pb::ExplainRequest>,
-    ) -> Result<Response<pb::ExplainReply>, Status> {
+    async fn explain(&self, request: Request<pb::ExplainRequest>) -> Reply<pb::ExplainReply> {
         let pb::ExplainRequest { cluster, job_id } = request.into_inner();
         let job_id = Some(job_id.as_str()).filter(|id| !id.is_empty());
-        let jobs = self.sessions.ask(&cluster, |scheduler| scheduler.explain(job_id))?;
+        let jobs = self.0.clusters.find(&cluster)?.explain(job_id, MAX_EXPLAINED).await;
         if job_id.is_some() && jobs.is_empty() {
             return Err(Status::not_found("no such job is waiting or running"));
         }
         Ok(Response::new(pb::ExplainReply { jobs: jobs.into_iter().map(Into::into).collect() }))
     }
 
-    async fn place_blocks(
-        &self,
-        request: Request<pb::PlaceBlocksRequest>,
-    ) -> Result<Response<pb::PlaceBlocksReply>, Status> {
+    async fn place_blocks(&self, request: Request<pb::PlaceBlocksRequest>) -> Reply<pb::PlaceBlocksReply> {
         let pb::PlaceBlocksRequest { cluster, bitstream, blocks, replicas } = request.into_inner();
-        let request = BlockRequest { bitstream, blocks, replicas: replicas.unwrap_or(DEFAULT_REPLICAS) };
-        let advised =
-            self.sessions.ask(&cluster, |scheduler| scheduler.place_blocks(&request))?.map_err(status)?;
-        let blocks =
-            advised.into_iter().map(|nodes| pb::Block { nodes: nodes.iter().map(|node| node.0).collect() });
-        Ok(Response::new(pb::PlaceBlocksReply { blocks: blocks.collect() }))
+        let mut step = BlockRequest { bitstream, blocks, replicas: replicas.unwrap_or(DEFAULT_REPLICAS) };
+        step.validate().map_err(invalid)?;
+        let (cluster, mut reply) = (self.0.clusters.find(&cluster)?, pb::PlaceBlocksReply::default());
+        for done in (0..blocks).step_by(BLOCKS_IN_A_STEP as usize) {
+            step.blocks = BLOCKS_IN_A_STEP.min(blocks - done);
+            let advised =
+                cluster.ask(|scheduler| scheduler.place_blocks(&step)).await.map_err(wire::status)?;
+            if advised.is_empty() {
+                return Ok(Response::new(pb::PlaceBlocksReply::default()));
+            }
+            let block = |nodes: &Replicas| pb::Block { nodes: nodes.iter().map(|node| node.0).collect() };
+            reply.blocks.extend(advised.iter().map(block));
+        }
+        Ok(Response::new(reply))
     }
+
+    async fn get_savings(&self, request: Request<pb::GetSavingsRequest>) -> Reply<pb::Savings> {
+        let (shows_names, grouping) = (self.shows_names(&request)?, request.get_ref().by().into());
+        let mut savings = self.0.work(move |hub| Ok(hub.keeper.read().tally.savings(grouping))).await?;
+        savings.iter_mut().filter(|_| !shows_names).for_each(|saving| saving.name.clear());
+        Ok(Response::new(pb::Savings { savings: savings.into_iter().map(Into::into).collect() }))
+    }
+
+    async fn get_status(&self, _: Request<pb::GetStatusRequest>) -> Reply<pb::ServerStatus> {
+        self.0.work(|hub| Ok(hub.status().into())).await.map(Response::new)
+    }
+}
+
+/// All are good, or none is taken. With their job ids.
+fn checked_reports(request: pb::ObserveRequest) -> Result<(Vec<String>, Vec<Report>), Status> {
+    if request.reports.len() > MAX_REPORTS {
+        return Err(Status::out_of_range(format!("a call may have {MAX_REPORTS} reports")));
+    }
+    let cluster = wire::cluster_name(request.cluster)?;
+    let checked = request.reports.into_iter().enumerate().map(|(index, report)| {
+        let (submission, outcome) = wire::report(report)
+            .map_err(|fault| Status::invalid_argument(format!("reports[{index}]: {fault}")))?;
+        let (job_id, lesson) = (submission.job_id.clone(), Lesson::Finished { submission, outcome });
+        Ok((job_id, Report { cluster: cluster.clone(), lesson, advised_mb: Vec::new() }))
+    });
+    checked.collect()
+}
+
+pub(crate) fn quotas(hub: &Hub, signatures: &[Signature]) -> Vec<Quota> {
+    let rules = hub.rules();
+    signatures.iter().flat_map(|&job| hub.keeper.read().learner.quotas_of(job, &rules.controls)).collect()
+}
+
+fn page(mut quotas: Vec<Quota>, shows_names: bool) -> pb::QuotaPage {
+    quotas.iter_mut().filter(|_| !shows_names).for_each(|quota| quota.name.clear());
+    pb::QuotaPage { quotas: quotas.into_iter().map(Into::into).collect() }
 }

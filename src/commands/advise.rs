@@ -6,10 +6,10 @@ use clap::ArgGroup;
 use yarnwise_analysis::savings;
 use yarnwise_domain::{Framework, Job, Moment, StageRequest, Submission, Timestamp, chronology};
 use yarnwise_model::ModelFile;
-use yarnwise_scheduler::Learner;
+use yarnwise_scheduler::{Controls, Learner};
 use yarnwise_serve::Client;
 
-use crate::flags::{Format, Logs, Output, SizingFlags, memory_mb, one_of};
+use crate::flags::{CredentialFlags, Format, Logs, Output, SizingFlags, memory_mb, one_of};
 use crate::reports::advice::{show_one, show_savings};
 
 const SHOWN_IN_A_TABLE: usize = 10;
@@ -44,6 +44,8 @@ pub struct Advise {
     output: Output,
     #[command(flatten, next_help_heading = "One job; what you leave out is as in its last run")]
     sketch: Sketch,
+    #[command(flatten)]
+    credentials: CredentialFlags,
 }
 
 #[derive(clap::Args)]
@@ -92,7 +94,7 @@ struct Sketch {
 impl Advise {
     pub fn run(self) -> Result<()> {
         let model = self.model.as_deref().map(ModelFile::load).transpose()?;
-        let client = self.server.as_deref().map(Client::connect).transpose()?;
+        let client = self.server.map(|url| Client::connect(&url, &self.credentials.into())).transpose()?;
         let (mut learner, format) = (Learner::new(self.sizing.sizing()), self.output.format);
         model.as_ref().inspect(|file| learner.adopt(file));
         let framework = self.framework.unwrap_or_default();
@@ -100,7 +102,7 @@ impl Advise {
             let sketch = self.sketch.into_submission(framework);
             let advice = match client {
                 Some(client) => client.advise(&sketch)?,
-                None => learner.advise_sketch(sketch)?.explained(),
+                None => learner.advise_sketch(sketch, &Controls::default())?.explained(),
             };
             return Ok(show_one(format, &advice)?);
         }

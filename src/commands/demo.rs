@@ -2,12 +2,11 @@ use anyhow::{Context, Result};
 use yarnwise_analysis::{PolicyName, WhatIf};
 use yarnwise_datasets::sample;
 use yarnwise_rm::{Cluster, ReplayOptions, Workload, replay};
-use yarnwise_scheduler::{Sizing, Systems};
-use yarnwise_serve::{Client, Server, ServerOptions};
+use yarnwise_serve::{Client, Credentials, Hello, ModelImage, Server, Setup};
 use yarnwise_trainer::{TrainOptions, train};
 
-use super::rm::STUB_CLUSTER;
 use crate::flags::{Output, Seed};
+use crate::link::STUB_CLUSTER;
 use crate::output::{note, percent};
 use crate::reports;
 
@@ -39,14 +38,11 @@ impl Demo {
         let accuracy = percent(file.summary.accuracy.job_type.unwrap_or_default());
         note(format_args!("2. Trained. Job types: {}; {accuracy} right on unseen jobs.", types.join(", ")));
 
-        let state = tempfile::tempdir().context("cannot make a temporary folder for the server's state")?;
-        let server = Server::start(ServerOptions {
-            state: state.path(),
-            listen: "127.0.0.1:0",
-            sizing: Sizing::default(),
-            systems: Systems::default(),
-            model: Some(&file),
-        })?;
+        let folder = tempfile::tempdir().context("cannot make a temporary folder for the server's state")?;
+        let model = folder.path().join("model");
+        file.save(&model)?;
+        let server =
+            Server::start(Setup::local(&folder.path().join("state")), Some(ModelImage::read(&model)?))?;
         note(format_args!("3. Serving on {}.", server.url()));
 
         note(format_args!(
@@ -56,7 +52,8 @@ impl Demo {
         let workload = Workload::new(later, &cluster, seed);
         let options = ReplayOptions { seed, keeps_attempts: false };
         let mut replays = WhatIf::new(&workload, &cluster, options).run(&STOCK)?;
-        let mut remote = Client::connect(&server.url())?.into_policy(STUB_CLUSTER)?;
+        let hello = Hello { cluster: STUB_CLUSTER.into(), is_simulated: true, ..Hello::default() };
+        let mut remote = Client::connect(server.url(), &Credentials::default())?.into_policy(&hello)?;
         replays.push(replay(&workload, &cluster, &mut remote, options)?);
 
         let named: Vec<_> = ["FIFO", "Capacity", "Fair", "yarnwise"].into_iter().zip(replays).collect();

@@ -1,4 +1,6 @@
+mod admin;
 mod advise;
+mod bench;
 mod demo;
 mod evaluate;
 mod ingest;
@@ -7,7 +9,9 @@ mod jobs;
 mod observe;
 mod quotas;
 mod rm;
+mod savings;
 mod serve;
+mod status;
 mod train;
 mod whatif;
 mod why;
@@ -25,8 +29,12 @@ pub enum Command {
     Observe(observe::Observe),
     Quotas(quotas::Quotas),
     Why(why::Why),
+    Savings(savings::Savings),
+    Status(status::Status),
+    Admin(admin::Admin),
     Rm(rm::Rm),
     Whatif(whatif::Whatif),
+    Bench(bench::Bench),
 }
 
 impl Command {
@@ -43,8 +51,12 @@ impl Command {
             Self::Observe(command) => command.run(),
             Self::Quotas(command) => command.run(),
             Self::Why(command) => command.run(),
+            Self::Savings(command) => command.run(),
+            Self::Status(command) => command.run(),
+            Self::Admin(command) => command.run(),
             Self::Rm(command) => command.run(),
             Self::Whatif(command) => command.run(),
+            Self::Bench(command) => command.run(),
         }
     }
 }

@@ -1,34 +1,45 @@
-use anyhow::{Result, ensure};
-use yarnwise_serve::{Client, DEFAULT_CLUSTER, Observed};
+use std::time::Duration;
 
-use crate::flags::{Logs, Output, ServerUrl};
+use anyhow::{Result, ensure};
+use yarnwise_datasets::Watcher;
+use yarnwise_domain::Job;
+use yarnwise_serve::{ClientError, DEFAULT_CLUSTER, Observed};
+
+use crate::flags::{Logs, Output, ServerFlags, seconds};
+use crate::history::warn_of;
 use crate::output::{Sheet, column, note};
 
 const REFUSALS_SHOWN: usize = 10;
 
 /// Report finished jobs to a server. A job reported twice counts once
 #[derive(clap::Args)]
-#[command(after_help = "Example: yarnwise observe history/ --server http://127.0.0.1:9470")]
+#[command(after_help = "Examples:
+  yarnwise observe history/ --server http://127.0.0.1:9470
+  yarnwise observe history/ --server http://127.0.0.1:9470 --follow")]
 pub struct Observe {
     #[command(flatten)]
     logs: Logs,
-    #[command(flatten)]
-    server: ServerUrl,
     /// Keeps apart the job ids of clusters that share a server
     #[arg(long, value_name = "NAME", default_value = DEFAULT_CLUSTER)]
     cluster_name: String,
+    /// Go on watching LOGS, and report each new job. It waits for a server that is away
+    #[arg(long, conflicts_with = "format")]
+    follow: bool,
+    /// Between looks at LOGS
+    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = seconds, requires = "follow")]
+    interval: Duration,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    server: ServerFlags,
 }
 
 impl Observe {
     pub fn run(self) -> Result<()> {
-        let mut jobs = self.logs.read()?;
-        jobs.sort_by_cached_key(|job| job.outcome.known_at(&job.submission));
-        let observed = Client::connect(&self.server.server)?.observe(&self.cluster_name, jobs.iter())?;
-        for (job_id, reason) in observed.refused.iter().take(REFUSALS_SHOWN) {
-            note(format_args!("warning: {job_id} was refused: {reason}"));
+        if self.follow {
+            return self.keep_reporting();
         }
+        let observed = self.report(&mut self.logs.read()?)?;
         ensure!(observed.learned + observed.repeated > 0, "the server refused every job");
         let columns = [
             column("learned", "Jobs learned from", |counts: &Observed| counts.learned),
@@ -36,5 +47,51 @@ impl Observe {
             column("refused", "Refused", |counts: &Observed| counts.refused.len()),
         ];
         Ok(Sheet::new("observed", columns).print_one(self.output.format, observed)?)
+    }
+
+    fn report(&self, jobs: &mut [Job]) -> Result<Observed, ClientError> {
+        jobs.sort_by_cached_key(|job| job.outcome.known_at(&job.submission));
+        let observed = self.server.connect()?.observe(&self.cluster_name, jobs.iter())?;
+        for (job_id, reason) in observed.refused.iter().take(REFUSALS_SHOWN) {
+            note(format_args!("warning: {job_id} was refused: {reason}"));
+        }
+        Ok(observed)
+    }
+
+    fn keep_reporting(&self) -> Result<()> {
+        for path in &self.logs.paths {
+            ensure!(
+                path.is_dir() || path.is_file(),
+                "cannot follow {}: it is no folder or file",
+                path.display()
+            );
+        }
+        let mut watcher = Watcher::new(self.logs.paths.clone());
+        loop {
+            let mut history = watcher.look();
+            warn_of(&history.notices);
+            // An unfinished job comes round again when its file changes.
+            history.jobs.retain(Job::is_complete);
+            if !history.jobs.is_empty() {
+                let Observed { learned, repeated, .. } = self.report_patiently(&mut history.jobs)?;
+                note(format_args!("Jobs learned from: {learned}; already known: {repeated}."));
+            }
+            std::thread::sleep(self.interval);
+        }
+    }
+
+    fn report_patiently(&self, jobs: &mut [Job]) -> Result<Observed, ClientError> {
+        let mut last_fault = String::new();
+        loop {
+            match self.report(jobs) {
+                Err(fault) if fault.is_passing => {
+                    if std::mem::replace(&mut last_fault, fault.to_string()) != last_fault {
+                        note(format_args!("warning: {fault}; trying again until it answers"));
+                    }
+                    std::thread::sleep(self.interval);
+                }
+                result => return result,
+            }
+        }
     }
 }

@@ -1,8 +1,7 @@
 use anyhow::Result;
 use yarnwise_scheduler::{Quota, QuotaKind};
-use yarnwise_serve::Client;
 
-use crate::flags::{Output, ServerUrl};
+use crate::flags::{Output, ServerFlags};
 use crate::output::{Sheet, Value, column};
 
 /// Show a server's quota table: each job type's share, and each recurring job's containers
@@ -10,9 +9,9 @@ use crate::output::{Sheet, Value, column};
 #[command(after_help = "Example: yarnwise quotas --server http://127.0.0.1:9470")]
 pub struct Quotas {
     #[command(flatten)]
-    server: ServerUrl,
-    #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    server: ServerFlags,
 }
 
 impl Quotas {
@@ -25,6 +24,7 @@ impl Quotas {
             column("job_type", "Type", |quota: &Quota| Value::name(&quota.job_type)),
             column("user", "User", |quota: &Quota| Value::name(&quota.user)),
             column("name", "Job", |quota: &Quota| Value::name(&quota.name)),
+            column("signature", "Signature", |quota: &Quota| quota.signature.map(|job| job.to_string())),
             column("stage", "Stage", |quota: &Quota| Value::name(&quota.stage)),
             column("runs", "Runs", |quota: &Quota| quota.runs),
             column("share", "Share", |quota: &Quota| Value::share(quota.share)),
@@ -35,8 +35,9 @@ impl Quotas {
             column("heap_mb", "Heap (MiB)", |quota: &Quota| quota.heap_mb),
             column("vcores", "Vcores", |quota: &Quota| quota.vcores),
             column("work_seconds", "Work (task-s)", |quota: &Quota| quota.work_seconds),
+            column("live", "Live", |quota: &Quota| quota.is_live.map(Value::Flag)),
         ];
-        let quotas = Client::connect(&self.server.server)?.quotas()?;
+        let quotas = self.server.connect()?.quotas()?;
         Ok(Sheet::new("quotas", columns).print(self.output.format, quotas)?)
     }
 }

@@ -1,29 +1,82 @@
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 use yarnwise_analysis::PolicyName;
+use yarnwise_domain::{BlockRequest, Decision, Event, Policy, PolicyError, Replicas, Timestamp};
 use yarnwise_rm::replay;
-use yarnwise_serve::Client;
 
-use crate::flags::ServerUrl;
+use crate::flags::{CredentialFlags, positive, seconds};
+use crate::link::{STUB_CLUSTER, Servers};
+use crate::output::note;
 use crate::replays::ReplayFlags;
 
-/// So that simulated outcomes are never taken for repeats of real ones.
-pub const STUB_CLUSTER: &str = "stub";
-
-/// Run the ResourceManager stub against a server. The server learns from the simulated jobs
+/// Run the ResourceManager stub against a server, which learns from the simulated jobs. While the
+/// server is away, the stub schedules as `capacity` does
 #[derive(clap::Args)]
 #[command(after_help = "Example: yarnwise rm history/ --server http://127.0.0.1:9470 --cluster cluster.toml")]
 pub struct Rm {
-    #[command(flatten)]
-    server: ServerUrl,
+    /// A running `yarnwise serve`, and after commas any standbys
+    #[arg(long, value_name = "URL", env = "YARNWISE_SERVER", required = true, value_delimiter = ',')]
+    server: Vec<String>,
+    /// A later stub of the same name takes over from this one
+    #[arg(long, value_name = "NAME", default_value = STUB_CLUSTER)]
+    cluster_name: String,
+    /// Simulate at most so many seconds in each real one [default: as fast as it can]
+    #[arg(long, value_name = "TIMES", value_parser = positive)]
+    speed: Option<f64>,
+    /// Give a server up after this long without an answer
+    #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = seconds)]
+    timeout: Duration,
     #[command(flatten)]
     replay: ReplayFlags,
+    #[command(flatten)]
+    credentials: CredentialFlags,
 }
 
 impl Rm {
     pub fn run(self) -> Result<()> {
         let setting = self.replay.prepare(None)?;
-        let mut policy = Client::connect(&self.server.server)?.into_policy(STUB_CLUSTER)?;
-        let result = replay(&setting.workload, &setting.cluster, &mut policy, setting.options)?;
-        self.replay.report(&setting, &[(PolicyName::Learned.name(), result)])
+        let servers = Servers::new(self.server, self.credentials.into(), &self.cluster_name, self.timeout);
+        let mut paced = Paced { policy: servers.into_policy()?, speed: self.speed, start: None };
+        let result = replay(&setting.workload, &setting.cluster, &mut paced, setting.options)?;
+        let (all, by_stock) = (paced.policy.granted, paced.policy.granted_by_stock);
+        if by_stock > 0 {
+            note(format_args!(
+                "warning: `capacity` placed {by_stock} of {all} containers, while the server was away or in shadow mode"
+            ));
+        }
+        let name = if by_stock == all && all > 0 { PolicyName::CAPACITY } else { PolicyName::Learned };
+        self.replay.report(&setting, &[(name.name(), result)])
+    }
+}
+
+/// Holds simulated time back to a multiple of real time.
+struct Paced<P> {
+    policy: P,
+    speed: Option<f64>,
+    start: Option<(Instant, Timestamp)>,
+}
+
+impl<P: Policy> Policy for Paced<P> {
+    fn decide(
+        &mut self,
+        now: Timestamp,
+        events: &[Event],
+        decisions: &mut Vec<Decision>,
+    ) -> Result<(), PolicyError> {
+        if let Some(speed) = self.speed {
+            let (real, simulated) = *self.start.get_or_insert((Instant::now(), now));
+            let due = Duration::try_from_secs_f64(now.seconds_since(simulated) / speed).unwrap_or_default();
+            std::thread::sleep(due.saturating_sub(real.elapsed()));
+        }
+        self.policy.decide(now, events, decisions)
+    }
+
+    fn place_blocks(&mut self, request: &BlockRequest) -> Result<Vec<Replicas>, PolicyError> {
+        self.policy.place_blocks(request)
+    }
+
+    fn skip_heartbeats(&mut self, count: u64) {
+        self.policy.skip_heartbeats(count);
     }
 }

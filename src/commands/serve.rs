@@ -1,25 +1,44 @@
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use yarnwise_model::ModelFile;
-use yarnwise_serve::{Server, ServerOptions};
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use yarnwise_serve::{ModelImage, Server, Setup};
 
 use crate::flags::{SizingFlags, SystemFlags};
-use crate::output::{note, print};
+use crate::output::print;
 
-/// Run the gRPC server: advice, outcomes, quotas and the heartbeat stream
+/// Beyond these, lines are dropped, so that a stuck reader never holds up a heartbeat.
+const BUFFERED_LOG_LINES: usize = 10_000;
+
+/// Run the server: advice, outcomes, quotas and the heartbeat stream over gRPC, with a status page
+/// and metrics on the same port
 #[derive(clap::Args)]
-#[command(after_help = "Example: yarnwise serve --state state/ --model cluster.model")]
+#[command(after_help = "Examples:
+  yarnwise serve --state state/ --model cluster.model
+  yarnwise serve --config server.toml")]
 pub struct Serve {
+    /// A TOML file of settings, which SIGHUP reads again. Flags override it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// The folder that keeps what the server learns. It is created if need be
-    #[arg(long, value_name = "DIR")]
-    state: PathBuf,
+    #[arg(long, value_name = "DIR", required_unless_present = "config")]
+    state: Option<PathBuf>,
     /// A model file from `train`. Without one, the server keeps the model that it last had, or starts cold
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
-    /// Host and port. Port 0 picks a free one
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9470")]
-    listen: String,
+    /// Host and port. Port 0 picks a free one [default: 127.0.0.1:9470]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// Learn, and record what would have been advised, but size and place nothing
+    #[arg(long)]
+    shadow: bool,
+    /// Listen beyond loopback even without TLS and known clients
+    #[arg(long)]
+    allow_insecure: bool,
+    /// Check the settings and the files that they name, and exit
+    #[arg(long)]
+    check: bool,
     #[command(flatten)]
     sizing: SizingFlags,
     #[command(flatten)]
@@ -28,20 +47,37 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self) -> Result<()> {
-        let model = self.model.as_deref().map(ModelFile::load).transpose()?;
-        let options = ServerOptions {
-            state: &self.state,
-            listen: &self.listen,
-            sizing: self.sizing.sizing(),
-            systems: self.systems.systems(),
-            model: model.as_ref(),
+        let setup = Setup {
+            file: self.config,
+            state: self.state,
+            listen: self.listen,
+            risk: self.sizing.risk,
+            memory_step_mb: self.sizing.memory_step,
+            max_memory_mb: self.sizing.max_memory,
+            without: self.systems.without,
+            is_shadow: self.shadow,
+            allows_insecure: self.allow_insecure,
         };
-        let server = Server::start(options)?;
-        drop(model);
-        if !server.address().ip().is_loopback() {
-            note("warning: this address is not loopback, and the server has no encryption or authentication");
+        setup.check()?;
+        let model = self.model.as_deref().map(ModelImage::read).transpose()?;
+        if self.check {
+            return Ok(print("The settings are valid.")?);
         }
-        let url = server.url();
-        Ok(server.run_until_signalled(|| drop(print(format_args!("listening on {url}"))))?)
+        let _flushes_when_dropped = start_logging();
+        let server = Server::start(setup, model)?;
+        Ok(server.run_until_signalled(|url| drop(print(format_args!("listening on {url}"))))?)
     }
+}
+
+/// JSON lines, or plain ones for a terminal.
+fn start_logging() -> WorkerGuard {
+    let (writer, guard) =
+        NonBlockingBuilder::default().buffered_lines_limit(BUFFERED_LOG_LINES).finish(io::stderr());
+    let logs = tracing_subscriber::fmt().with_writer(writer).with_target(false);
+    if io::stderr().is_terminal() {
+        logs.init();
+    } else {
+        logs.json().flatten_event(true).init();
+    }
+    guard
 }

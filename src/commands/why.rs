@@ -1,8 +1,7 @@
 use anyhow::Result;
 use yarnwise_scheduler::Standing;
-use yarnwise_serve::Client;
 
-use crate::flags::{Output, ServerUrl};
+use crate::flags::{Output, ServerFlags};
 use crate::output::{Sheet, Value, column};
 
 /// Ask a server why a job is waiting
@@ -11,13 +10,13 @@ use crate::output::{Sheet, Value, column};
 pub struct Why {
     /// Without one, the jobs that have waited longest
     job_id: Option<String>,
-    #[command(flatten)]
-    server: ServerUrl,
     /// Where several ResourceManagers are connected, the name that one of them gave
     #[arg(long, value_name = "NAME")]
-    cluster: Option<String>,
+    cluster_name: Option<String>,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    server: ServerFlags,
 }
 
 impl Why {
@@ -31,8 +30,8 @@ impl Why {
             column("code", "", |job: &Standing| job.reason.code.clone()),
             column("reason", "Reason", |job: &Standing| job.reason.text.clone()),
         ];
-        let client = Client::connect(&self.server.server)?;
-        let jobs = client.explain(&self.cluster.unwrap_or_default(), self.job_id.as_deref())?;
+        let client = self.server.connect()?;
+        let jobs = client.explain(&self.cluster_name.unwrap_or_default(), self.job_id.as_deref())?;
         Ok(Sheet::new("jobs", columns).print(self.output.format, jobs)?)
     }
 }

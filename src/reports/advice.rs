@@ -49,6 +49,8 @@ pub fn show_one(format: Format, advice: &Advice<Explanation>) -> io::Result<()> 
             "confidence": advice.confidence,
             "type_reason": advice.type_reason.text,
             "open_ended": advice.is_open_ended,
+            "signature": advice.signature.map(|job| job.to_string()),
+            "withheld": advice.withheld.as_ref().map(|reason| &reason.code),
             "stages": sizes.json(&advice.stages),
             "steps": steps.json(whys),
             "settings": settings,
@@ -61,6 +63,9 @@ pub fn show_one(format: Format, advice: &Advice<Explanation>) -> io::Result<()> 
                 "Type and queue: {job_type} ({}{reason})",
                 confidence.unwrap_or_default()
             )))?;
+            if let Some(reason) = &advice.withheld {
+                print(printable(&format!("The server would not apply these sizes: {}.", reason.text)))?;
+            }
             if advice.is_open_ended {
                 print("This is a session or a stream, so its length is unknown.")?;
             }

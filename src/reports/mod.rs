@@ -4,3 +4,4 @@ pub mod advice;
 pub mod evaluation;
 pub mod model;
 pub mod replay;
+pub mod server;

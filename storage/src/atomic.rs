@@ -2,6 +2,8 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+const DRAFT_PREFIX: &str = ".draft-";
+
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write {}: {cause}", path.display())]
 pub struct WriteError {
@@ -17,6 +19,14 @@ pub fn replace_file(
     replace(path, write).map_err(|cause| WriteError { path: path.to_owned(), cause })
 }
 
+/// Removes what crashes have left. The caller must know that nobody is writing in the folder.
+pub fn remove_drafts(folder: &Path) {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten();
+    for draft in files.filter(|file| file.file_name().to_string_lossy().starts_with(DRAFT_PREFIX)) {
+        drop(fs::remove_file(draft.path()));
+    }
+}
+
 fn replace(path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
     let is_stream =
@@ -29,7 +39,8 @@ fn replace(path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> io::Resul
     let path = if existing.is_some() { fs::canonicalize(path)? } else { path.to_owned() };
     let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     // `make_in` leaves permissions to the umask, and the dot hides the draft from Spark and pandas.
-    let draft = tempfile::Builder::new().prefix(".draft-").make_in(folder, |name| File::create_new(name))?;
+    let draft =
+        tempfile::Builder::new().prefix(DRAFT_PREFIX).make_in(folder, |name| File::create_new(name))?;
     if let Some(existing) = existing {
         draft.as_file().set_permissions(existing.permissions())?;
     }

@@ -5,5 +5,5 @@
 mod atomic;
 mod record;
 
-pub use atomic::{WriteError, replace_file};
+pub use atomic::{WriteError, remove_drafts, replace_file};
 pub use record::{Header, RecordError, read_record, write_record};

@@ -1,4 +1,4 @@
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -48,20 +48,36 @@ impl Header {
     }
 }
 
-/// Writes one line: the CRC-32 of the JSON in hexadecimal, a space, and the JSON.
+/// Writes one line: the JSON, a space, and the JSON's CRC-32 in hexadecimal. That comes last so that
+/// a large record is never whole in memory.
 pub fn write_record(out: &mut dyn Write, record: &impl Serialize) -> io::Result<()> {
-    let json = serde_json::to_vec(record)?;
-    write!(out, "{:08x} ", crc32fast::hash(&json))?;
-    out.write_all(&json)?;
-    out.write_all(b"\n")
+    let mut json = BufWriter::new(Summing { out, checksum: crc32fast::Hasher::new() });
+    serde_json::to_writer(&mut json, record)?;
+    let Summing { out, checksum } = json.into_inner()?;
+    writeln!(out, " {:08x}", checksum.finalize())
 }
 
 pub fn read_record<T: DeserializeOwned>(line: &[u8]) -> Result<T, RecordError> {
-    let (checksum, json) = line.trim_ascii_end().split_at_checked(9).ok_or(RecordError::Checksum)?;
-    if checksum != format!("{:08x} ", crc32fast::hash(json)).as_bytes() {
+    let (json, checksum) = line.trim_ascii_end().split_last_chunk::<9>().ok_or(RecordError::Checksum)?;
+    if checksum != format!(" {:08x}", crc32fast::hash(json)).as_bytes() {
         return Err(RecordError::Checksum);
     }
     Ok(serde_json::from_slice(json)?)
+}
+
+struct Summing<'a> {
+    out: &'a mut dyn Write,
+    checksum: crc32fast::Hasher,
+}
+
+impl Write for Summing<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.out.write(bytes).inspect(|&written| self.checksum.update(&bytes[..written]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
 }
 
 #[cfg(test)]

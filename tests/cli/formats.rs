@@ -1,5 +1,5 @@
 //! Files that users have stored must go on opening. The examples were made from `jobs.csv` by
-//! `ingest`, `train`, and `serve` with `observe`, and a released version's never change.
+//! `ingest`, `train`, and `serve` with `observe` and `admin`, and a released version's never change.
 
 use crate::sandbox::Sandbox;
 
@@ -37,8 +37,10 @@ fn a_version_1_model_opens() {
 
 #[test]
 fn a_version_1_state_opens() {
-    let sandbox = with_examples(&["state-v1/state"]);
+    let sandbox = with_examples(&["state-v1/state", "state-v1/models/4422acee31e7ed82"]);
     let server = sandbox.serve("--state state-v1");
     assert_knows_the_nightly_job(&sandbox.json(&format!("advise --server {} --name nightly", server.url)));
     assert_eq!(sandbox.json(&format!("observe jobs.csv --server {}", server.url))["learned"], 0);
+    let status = sandbox.json(&format!("admin roll-back --server {}", server.url));
+    assert!(status["jobs_learned"] == 24 && status["sizing_on"] == false, "{status}");
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use yarnwise_domain::*;
-use yarnwise_serve::Client;
+use yarnwise_serve::{Client, Credentials, Hello};
 
 use crate::sandbox::Sandbox;
 
@@ -85,13 +85,15 @@ fn a_server_says_why_a_connected_clusters_job_is_waiting() {
         }),
         Event::Heartbeat(NodeId(0)),
     ];
-    let mut stream = Client::connect(&server.url).unwrap().into_policy("east").unwrap();
+    let hello = Hello { cluster: "east".into(), ..Hello::default() };
+    let mut stream =
+        Client::connect(&server.url, &Credentials::default()).unwrap().into_policy(&hello).unwrap();
     stream.decide(Timestamp(0), &events, &mut Vec::new()).unwrap();
 
     let job = &sandbox.json(&why("application_17_0001"))["jobs"][0];
     assert!(job["code"] == "cluster_full" && job["wanted_containers"] == 2, "{job}");
     assert!(sandbox.exits(1, &why("job_17_0002")).1.contains("no such job"));
-    assert!(sandbox.exits(1, &why("--cluster west")).1.contains("east"));
+    assert!(sandbox.exits(1, &why("--cluster-name west")).1.contains("east"));
 }
 
 #[test]

@@ -32,27 +32,11 @@ fn the_stub_gets_the_same_schedule_over_grpc_as_in_process() {
 }
 
 #[test]
-fn outcomes_change_the_quotas_survive_a_crash_and_count_once() {
-    let sandbox = Sandbox::with_history(40);
-    let ask = |url: &str, command: &str| sandbox.json(&format!("{command} --server {url}"));
-    let server = sandbox.serve("--state state");
-    assert_eq!(ask(&server.url, "quotas")["quotas"], serde_json::json!([]));
-    assert_eq!(ask(&server.url, "observe history")["learned"], 40);
-    let quotas = ask(&server.url, "quotas");
-    assert!(quotas["quotas"].as_array().unwrap().len() > 10);
-    drop(server);
-
-    let server = sandbox.serve("--state state");
-
-    assert_eq!(ask(&server.url, "observe history")["repeated"], 40);
-    assert_eq!(ask(&server.url, "quotas"), quotas);
-}
-
-#[test]
 fn a_server_gives_the_same_advice_as_its_model_file() {
     let sandbox = Sandbox::with_history(19);
     sandbox.run("train history --out model");
-    let server = sandbox.serve("--state state --model model");
+    sandbox.write("server.toml", "live.queues = ['root']");
+    let server = sandbox.serve("--config server.toml --state state --model model");
     for job in
         ["--name sort_0001 --user etl --input-bytes 9000000000", "--name new --requested-memory-mb 3000"]
     {
@@ -64,4 +48,17 @@ fn a_server_gives_the_same_advice_as_its_model_file() {
     let (_, stderr) =
         sandbox.exits(1, &format!("advise --name x --requested-seconds NaN --server {}", server.url));
     assert!(stderr.contains("requested_seconds is NaN") && stderr.contains("InvalidArgument"), "{stderr}");
+}
+
+#[test]
+fn the_benchmark_keeps_a_cluster_busy_through_each_disturbance() {
+    let sandbox = Sandbox::with_history(30);
+    sandbox.run("train history --out model");
+    for during in ["model", "saving", "outcomes", "questions"] {
+        let run = sandbox
+            .json(&format!("bench heartbeat --nodes 50 --seconds 0.2 --model model --during {during}"));
+        let figure = |key: &str| run[key].as_f64().unwrap();
+        assert!(figure("placements_per_s") > 0.5 * figure("heartbeats_per_s"), "{run}");
+        assert!(["echo_per_s", "p99_us", "echo_p99_us", "disturbances"].map(figure).iter().all(|&x| x > 0.0));
+    }
 }

@@ -82,19 +82,6 @@ fn audited(workload: &Workload, cluster: &Cluster, seed: u64) -> Replay {
     replay
 }
 
-fn assert_each_task_finished_once(workload: &Workload, replay: &Replay) {
-    let finished = replay.attempts.iter().filter(|attempt| attempt.outcome == AttemptOutcome::Finished);
-    let mut finished: Vec<_> = finished.map(|attempt| (attempt.job, attempt.stage, attempt.task)).collect();
-    finished.sort_unstable();
-    let mut expected = Vec::new();
-    for (job, _) in (0..).zip(&replay.jobs).filter(|(_, job)| job.fate == Fate::Finished) {
-        for (stage, request) in (0..).zip(&workload.submission(job).stages) {
-            expected.extend((0..request.tasks).map(|task| (job, stage, task)));
-        }
-    }
-    assert!(finished == expected);
-}
-
 fn any_stage() -> impl Strategy<Value = (StageRequest, StageOutcome)> {
     (1..10_u32, 0.0..40.0, 200..4000_u32, 100.0..4000.0, 0..12_u8).prop_map(
         |(tasks, seconds, asked, peak, kind)| {

@@ -1,5 +1,6 @@
 //! The stub and the policies together.
 
+mod failover;
 mod invariants;
 mod jobs;
 mod setup;

@@ -33,3 +33,16 @@ pub fn job(submit_s: i64, tasks: u32, seconds: f64, requested_mb: u32, peak_mb: 
 pub fn run(jobs: &[Job], cluster: &Cluster, policy: PolicyName) -> Replay {
     WhatIf::new(&Workload::new(jobs, cluster, 1), cluster, OPTIONS).run_one(policy).unwrap()
 }
+
+pub fn assert_each_task_finished_once(workload: &Workload, replay: &Replay) {
+    let finished = replay.attempts.iter().filter(|attempt| attempt.outcome == AttemptOutcome::Finished);
+    let mut finished: Vec<_> = finished.map(|attempt| (attempt.job, attempt.stage, attempt.task)).collect();
+    finished.sort_unstable();
+    let mut expected = Vec::new();
+    for (job, _) in (0..).zip(&replay.jobs).filter(|(_, job)| job.fate == Fate::Finished) {
+        for (stage, request) in (0..).zip(&workload.submission(job).stages) {
+            expected.extend((0..request.tasks).map(|task| (job, stage, task)));
+        }
+    }
+    assert!(finished == expected);
+}

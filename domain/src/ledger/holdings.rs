@@ -113,7 +113,7 @@ impl Ledger {
 
     pub(super) fn adopt(
         &mut self,
-        now: Timestamp,
+        since: Timestamp,
         id: ContainerId,
         placement: Placement,
     ) -> Result<(), PolicyError> {
@@ -121,7 +121,7 @@ impl Ledger {
         self.check_role(placement.app, placement.role)?;
         if !self.containers.contains_key(&id) {
             self.account(&placement, Change::Take);
-            self.start(id, Container { placement, since: now, group: None });
+            self.start(id, Container { placement, since, group: None });
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ mod accounts;
 mod audit;
 mod entries;
 mod holdings;
+mod mirror;
 mod rules;
 mod screening;
 mod shapes;
@@ -29,6 +30,8 @@ use shapes::Shapes;
 
 /// An application may have so many unmet asks, beyond one for each stage.
 const MAX_SPARE_ASKS: usize = 256;
+/// A heartbeat that is late by so many removals is a fault after all.
+const MAX_REMOVED_NODES: usize = 1_000_000;
 
 #[derive(Debug, Default)]
 pub struct Ledger {
@@ -74,6 +77,14 @@ impl Ledger {
 
     pub fn node_count(&self) -> usize {
         self.nodes.len()
+    }
+
+    pub fn app_count(&self) -> usize {
+        self.apps.len()
+    }
+
+    pub fn container_count(&self) -> usize {
+        self.containers.len()
     }
 
     /// Running or draining.
@@ -128,7 +139,9 @@ impl Ledger {
             Event::NodeAdded(info) => self.add_node(*info)?,
             Event::NodeDraining(node) => self.drain(*node),
             Event::NodeRemoved(node) => self.remove_node(*node),
-            Event::Submitted { app, submission } => self.add_app(*app, submission)?,
+            Event::Submitted { app, submission } | Event::Resumed { app, submission, .. } => {
+                self.add_app(*app, submission)?
+            }
             Event::Asked(ask) => self.ask(ask)?,
             Event::Blacklisted { app, nodes } => self.blacklist(*app, nodes)?,
             Event::Loaded(load) => {
@@ -141,7 +154,9 @@ impl Ledger {
             }
             Event::Confirmed { group, containers } => self.confirm(*group, containers)?,
             Event::Rejected(group) => self.withdraw(*group),
-            Event::Running { container, placement } => self.adopt(now, *container, *placement)?,
+            Event::Running { container, placement, since } => {
+                self.adopt(since.unwrap_or(now).min(now), *container, *placement)?
+            }
             Event::Resized { container, size } => self.resize(*container, *size),
             Event::Ended { container, .. } => self.end(*container),
             Event::Finished { app, .. } => self.remove_app(*app),
@@ -206,6 +221,9 @@ impl Ledger {
             self.end(container);
         }
         let Some(Node { info, .. }) = self.nodes.remove(&id) else { return };
+        if self.removed_nodes.len() >= MAX_REMOVED_NODES {
+            self.removed_nodes.clear();
+        }
         self.removed_nodes.insert(id);
         self.capacity -= info.capacity;
         if info.is_spare {

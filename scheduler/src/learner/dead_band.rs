@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use yarnwise_domain::digest;
-use yarnwise_features::{Bounded, Described};
+use yarnwise_features::{Bounded, Described, Kept};
 use yarnwise_model::Load;
 
 const MAX_STAGES: usize = 100_000;
@@ -10,7 +10,12 @@ const MAX_STAGES: usize = 100_000;
 const SAME_LOAD: f32 = 0.05;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct DeadBands(Bounded<Option<Held>, MAX_STAGES>);
+pub(super) struct DeadBands(Bounded<Band, MAX_STAGES>);
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Band(Option<Held>);
+
+impl Kept for Band {}
 
 /// What a recurring stage was last advised, before rounding.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -23,13 +28,15 @@ pub(super) struct Held {
 
 impl DeadBands {
     pub fn get(&self, job: &Described, stage: usize, load: Load) -> Option<Held> {
-        (*self.0.get(key(job, stage)?)?)
+        self.0
+            .get(key(job, stage)?)?
+            .0
             .filter(|held| held.load.over(load).is_some_and(|gap| gap.abs() < SAME_LOAD))
     }
 
     pub fn set(&mut self, job: &Described, stage: usize, held: Held) {
         if let Some(key) = key(job, stage) {
-            *self.0.change(key) = Some(held);
+            self.0.change(key).0 = Some(held);
         }
     }
 }

@@ -4,6 +4,7 @@ mod dead_band;
 mod heap;
 mod memory;
 mod quotas;
+mod review;
 mod settings;
 mod shares;
 mod sketch;
@@ -12,12 +13,13 @@ mod steering;
 mod steps;
 
 use serde::{Deserialize, Serialize};
-use yarnwise_domain::{Outcome, Status, Submission};
+use yarnwise_domain::{Outcome, Submission};
 use yarnwise_features::{Described, Target};
 use yarnwise_model::{Experience, Model, ModelFile};
 
 pub use heap::heap_mb;
 pub use quotas::{Quota, QuotaKind};
+pub use review::Review;
 pub use settings::{Risk, Sizing};
 
 use crate::{Advice, Reason};
@@ -78,10 +80,22 @@ impl Learner {
         self.learned.model = model;
     }
 
-    /// Takes the file's model, and its record of any job that it has seen more lately than we have.
+    /// Takes the file's model, and its record of each job that feedback has not taught us.
     pub fn adopt(&mut self, file: &ModelFile) {
-        self.set_model(file.model.clone());
-        self.learned.experience.absorb(&file.experience);
+        let mut step = self.adoption(file.clone());
+        while step(self) {}
+    }
+
+    /// The same in short steps, between which it can advise. Call the result until it returns false.
+    pub fn adoption(&self, file: ModelFile) -> impl FnMut(&mut Self) -> bool + use<> {
+        let (mut inherit, mut model) = (self.learned.experience.inheritance(file.experience), file.model);
+        move |learner| {
+            let has_more = inherit(&mut learner.learned.experience);
+            if !has_more {
+                std::mem::swap(&mut learner.learned.model, &mut model);
+            }
+            has_more
+        }
     }
 
     pub fn advise(&self, submission: &Submission) -> Advice {
@@ -97,6 +111,8 @@ impl Learner {
             type_reason: Reason::Type(guess.basis),
             framework: submission.framework,
             is_open_ended: job.is_open_ended,
+            signature: job.signature,
+            withheld: None,
         }
     }
 
@@ -125,36 +141,7 @@ impl Learner {
     }
 
     pub fn learn_outcome(&mut self, submission: &Submission, outcome: &Outcome) {
-        if outcome.status == Status::Incomplete {
-            return;
-        }
-        let job = Described::new(submission);
-        let guess = self.learned.experience.job_type(self.model(), &job);
-        let outlooks = self.learned.experience.outlooks(self.model(), &job, &guess.name);
-        for (stage, (outlook, result)) in outlooks.iter().zip(&outcome.stages).enumerate() {
-            // A dead band needs a signature, and so the advice is needed only for one or the other.
-            let advice = (job.signature.is_some() || result.advised_mb.is_none())
-                .then(|| self.advise_stage(&job, stage, outlook));
-            let advised_mb =
-                result.advised_mb.or(advice.as_ref().map(|(advice, _)| advice.memory_mb)).unwrap_or(0);
-            let was_killed =
-                outcome.killed_at_mb(submission, stage).is_some_and(|killed| killed >= advised_mb);
-            let peak = result.peak_memory_mb.filter(|_| outcome.status == Status::Succeeded);
-            // No price could have prevented a kill at the ceiling, or in a size that was not learned.
-            let was_ours = self.sizing.maximum_mb != Some(advised_mb)
-                && advice.as_ref().is_none_or(|(_, held)| held.memory_mb.is_some());
-            let kill = self.learned.experience.stage(&job, stage).and_then(|record| record.kill);
-            let is_echo =
-                was_killed && kill.is_some_and(|kill| kill.is_echoed_by(submission.key(), advised_mb));
-            if was_ours && !is_echo && (was_killed || peak.is_some()) {
-                self.learned.steering.observe(self.sizing.risk, was_killed || peak > Some(advised_mb.into()));
-            }
-            if let Some((_, held)) = advice {
-                self.learned.dead_bands.set(&job, stage, held);
-            }
-        }
-        self.learned.experience.record(&job, &outlooks, outcome);
-        self.learned.shares.observe(&guess.name, submission, outcome);
+        self.review(submission, outcome).inspect(|review| self.accept(review));
     }
 
     /// Each job type's share of the cluster. They add up to 1.

@@ -1,6 +1,9 @@
 //! The quota table as rows.
 
+use yarnwise_features::Signature;
+
 use super::Learner;
+use crate::Controls;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum QuotaKind {
@@ -15,6 +18,7 @@ pub enum QuotaKind {
 pub struct Quota {
     pub kind: QuotaKind,
     pub job_type: String,
+    pub signature: Option<Signature>,
     pub user: String,
     pub name: String,
     pub stage: String,
@@ -27,39 +31,62 @@ pub struct Quota {
     pub vcores: Option<u32>,
     /// Tasks times their duration: for a whole job of the type, or for the stage.
     pub work_seconds: Option<f64>,
+    /// Whether a run in the same queue would get this container.
+    pub is_live: Option<bool>,
 }
 
 impl Learner {
-    /// Types by name, then recurring jobs by user and name.
-    pub fn quotas(&self) -> Vec<Quota> {
-        let mut quotas: Vec<Quota> = (self.learned.shares.rows())
-            .map(|row| Quota {
-                job_type: row.job_type.to_owned(),
-                runs: row.runs,
-                share: Some(row.share),
-                work_seconds: Some(row.task_seconds_per_job),
-                ..Quota::default()
-            })
-            .collect();
+    /// By name.
+    pub fn type_quotas(&self) -> Vec<Quota> {
+        let rows = self.learned.shares.rows().map(|row| Quota {
+            job_type: row.job_type.to_owned(),
+            runs: row.runs,
+            share: Some(row.share),
+            work_seconds: Some(row.task_seconds_per_job),
+            ..Quota::default()
+        });
+        rows.collect()
+    }
+
+    pub fn signature_count(&self) -> usize {
+        self.learned.experience.all_recurring().len()
+    }
+
+    /// By user and name.
+    pub fn signatures(&self) -> Vec<Signature> {
         let mut jobs: Vec<_> = self.learned.experience.all_recurring().collect();
-        jobs.sort_by_key(|job| (&job.latest.user, &job.latest.name));
-        for job in jobs {
-            let advice = self.advise(&job.latest);
-            quotas.extend(advice.stages.into_iter().zip(&job.latest.stages).map(|(stage, request)| Quota {
-                kind: QuotaKind::Signature,
-                job_type: advice.job_type.clone(),
-                user: job.latest.user.clone(),
-                name: job.latest.name.clone(),
-                stage: stage.stage,
-                runs: job.runs,
-                share: None,
-                memory_mb: Some(stage.memory_mb),
-                needed_mb: Some(stage.needed_mb),
-                heap_mb: stage.heap_mb,
-                vcores: Some(stage.vcores),
-                work_seconds: stage.task_seconds.map(|seconds| seconds * f64::from(request.tasks)),
-            }));
-        }
-        quotas
+        jobs.sort_by_key(|(_, job)| (&job.latest.user, &job.latest.name));
+        jobs.into_iter().map(|(signature, _)| signature).collect()
+    }
+
+    pub fn most_run_signatures(&self, count: usize) -> Vec<Signature> {
+        let all = self.learned.experience.all_recurring();
+        let mut jobs: Vec<_> = all.map(|(signature, job)| (job.runs, signature)).collect();
+        jobs.sort_by_key(|&(runs, _)| std::cmp::Reverse(runs));
+        jobs.into_iter().take(count).map(|(_, signature)| signature).collect()
+    }
+
+    /// A row for each stage.
+    pub fn quotas_of(&self, signature: Signature, controls: &Controls) -> Vec<Quota> {
+        let Some(job) = self.learned.experience.by_signature(signature) else { return Vec::new() };
+        let mut advice = self.advise(&job.latest);
+        controls.apply(&job.latest, &mut advice);
+        let rows = advice.stages.into_iter().zip(&job.latest.stages).map(|(stage, request)| Quota {
+            kind: QuotaKind::Signature,
+            job_type: advice.job_type.clone(),
+            signature: Some(signature),
+            user: job.latest.user.clone(),
+            name: job.latest.name.clone(),
+            stage: stage.stage,
+            runs: job.runs,
+            share: None,
+            memory_mb: Some(stage.memory_mb),
+            needed_mb: Some(stage.needed_mb),
+            heap_mb: stage.heap_mb,
+            vcores: Some(stage.vcores),
+            work_seconds: stage.task_seconds.map(|seconds| seconds * f64::from(request.tasks)),
+            is_live: Some(advice.withheld.is_none()),
+        });
+        rows.collect()
     }
 }

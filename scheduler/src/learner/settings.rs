@@ -12,6 +12,14 @@ pub struct Sizing {
 }
 
 impl Sizing {
+    pub fn or_default(risk: Option<Risk>, memory_step_mb: Option<u32>, maximum_mb: Option<u32>) -> Self {
+        Self {
+            risk: risk.unwrap_or(Risk::Share(0.01)),
+            memory_step_mb: memory_step_mb.unwrap_or(128),
+            maximum_mb,
+        }
+    }
+
     /// Rounded up to the step, and capped.
     pub fn granted(&self, size_mb: f64) -> u32 {
         self.rounded(size_mb).min(self.maximum_mb.unwrap_or(u32::MAX))
@@ -25,7 +33,7 @@ impl Sizing {
 
 impl Default for Sizing {
     fn default() -> Self {
-        Self { risk: Risk::Share(0.01), memory_step_mb: 128, maximum_mb: None }
+        Self::or_default(None, None, None)
     }
 }
 

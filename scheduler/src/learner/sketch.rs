@@ -4,12 +4,12 @@ use yarnwise_domain::{Framework, Invalid, StageRequest, Submission};
 use yarnwise_features::Described;
 
 use super::Learner;
-use crate::Advice;
+use crate::{Advice, Controls};
 
 impl Learner {
     /// Completes the submission from the job's latest run. A lone stage with no name describes the
     /// first of the usual stages, and 0 tasks means unknown.
-    pub fn advise_sketch(&self, mut sketch: Submission) -> Result<Advice, Invalid> {
+    pub fn advise_sketch(&self, mut sketch: Submission, controls: &Controls) -> Result<Advice, Invalid> {
         let usual = self.latest_run(&sketch);
         let usual_stages = usual.map_or(&[][..], |usual| &usual.stages);
         if let Some(usual) = usual {
@@ -40,6 +40,7 @@ impl Learner {
         sketch.stages.iter_mut().for_each(|stage| stage.tasks = stage.tasks.max(1));
         sketch.validate()?;
         let mut advice = self.advise(&sketch);
+        controls.apply(&sketch, &mut advice);
         advice.stages.retain(|stage| asked.is_empty() || asked.contains(&stage.stage));
         Ok(advice)
     }
@@ -48,7 +49,10 @@ impl Learner {
     fn latest_run(&self, sketch: &Submission) -> Option<&Submission> {
         let (job, experience) = (Described::new(sketch), &self.learned.experience);
         let by_name = || {
-            let mut namesakes = experience.all_recurring().filter(|known| known.latest.name == job.template);
+            let mut namesakes = experience
+                .all_recurring()
+                .map(|(_, known)| known)
+                .filter(|known| known.latest.name == job.template);
             namesakes.next().filter(|_| namesakes.next().is_none())
         };
         experience

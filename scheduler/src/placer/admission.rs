@@ -10,31 +10,36 @@ use super::{Placer, Scheduler, System, Tracked};
 use crate::{Advisor, Lesson, StageAdvice};
 
 impl<A: Advisor> Scheduler<A> {
-    pub(super) fn admit(&mut self, id: AppId, submission: &Submission, decisions: &mut Vec<Decision>) {
+    /// With `finished`, the job is running already, at sizes that are no longer ours to choose.
+    pub(super) fn admit(
+        &mut self,
+        id: AppId,
+        submission: &Submission,
+        finished: Option<&[u32]>,
+        decisions: &mut Vec<Decision>,
+    ) {
         let (advice, placer) = (self.advisor.advise(submission), &mut self.placer);
-        let is_sizing = placer.systems.has(System::Sizing);
+        let is_sized = placer.systems.has(System::Sizing) && advice.withheld.is_none();
         let stages = || submission.stages.iter().zip(&advice.stages);
         let advised = stages().map(|(request, advice)| advised_size(&placer.ledger, request, advice));
         let requested = stages().map(|(request, _)| placer.ledger.granted_for(request.size()));
         // Advice is only a forecast, and must not be what makes a job impossible.
         let sizes: Vec<Resources> = Some(advised.collect::<Vec<_>>())
-            .filter(|sizes| is_sizing && placer.ledger.objection(placer.now, id, sizes).is_none())
+            .filter(|sizes| is_sized && placer.ledger.objection(placer.now, id, sizes).is_none())
             .unwrap_or_else(|| requested.collect());
-        match placer.ledger.screen_job(placer.now, id, &sizes) {
-            Some(refusal) => decisions.push(refusal),
-            None if is_sizing => {
-                decisions.extend((0..).zip(&sizes).map(|(stage, &size)| Decision::Size {
-                    app: id,
-                    stage,
-                    size,
-                }));
-            }
-            None => {}
+        let mut work = Work::new(placer.now, submission, &advice, &sizes);
+        if let Some(finished) = finished {
+            work.resume(submission.submit_time, finished);
+        } else if let Some(refusal) = placer.ledger.screen_job(placer.now, id, &sizes) {
+            decisions.push(refusal);
+        } else if is_sized {
+            decisions.extend((0..).zip(&sizes).map(|(stage, &size)| Decision::Size { app: id, stage, size }));
         }
         let Some(app) = placer.ledger.app(id) else { return };
         let job_type = if placer.systems.has(System::Types) { advice.job_type.as_str() } else { "" };
         let tracked = Tracked {
-            work: Work::new(placer.now, submission, &advice, &sizes),
+            work,
+            is_sized,
             ticket: placer.queues.join(job_type, app),
             urgency: Default::default(),
             unserved_since: None,
@@ -87,7 +92,7 @@ impl<A: Advisor> Scheduler<A> {
         let memory_mb = u32::try_from(killed.memory_mb()).unwrap_or(u32::MAX);
         let larger = self.advisor.size_after_kill(&app.submission, stage as usize, memory_mb);
         self.advisor.learn(Lesson::Killed { submission: (*app.submission).clone(), stage, memory_mb })?;
-        if self.placer.systems.has(System::Sizing) {
+        if tracked.is_sized {
             // Less than the advice is worth a try where the advice would make the job impossible.
             let mut rise_mb = u64::from(larger.saturating_sub(memory_mb));
             let size = loop {

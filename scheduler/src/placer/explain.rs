@@ -8,9 +8,6 @@ use super::choice::{Flaw, Seeker};
 use super::gang::Gang;
 use super::{Placer, Scheduler};
 
-/// Each costs a look at every node and every waiting job.
-const MAX_LISTED: usize = 100;
-
 #[derive(Debug, Clone, PartialEq)]
 pub struct Standing {
     pub job_id: String,
@@ -46,12 +43,13 @@ pub(super) enum Wait {
 }
 
 impl<A> Scheduler<A> {
+    /// It costs a look at every node and every waiting job.
     pub fn explain_app(&self, id: AppId) -> Option<Standing> {
         self.placer.standing(id, self.placer.apps.get(&id)?.unserved_since)
     }
 
-    /// For one job, or without an id for those that have waited longest.
-    pub fn explain(&self, job_id: Option<&str>) -> Vec<Standing> {
+    /// A job's applications, or without an id the `most` that have waited longest.
+    pub fn find_apps(&self, job_id: Option<&str>, most: usize) -> Vec<AppId> {
         let placer = &self.placer;
         let listed = placer.apps.iter().filter(|&(&id, tracked)| match job_id.map(job_serial) {
             Some(wanted) => {
@@ -61,8 +59,12 @@ impl<A> Scheduler<A> {
         });
         let mut listed: Vec<(Option<Timestamp>, AppId)> =
             listed.map(|(&id, tracked)| (tracked.unserved_since, id)).collect();
+        if listed.len() > most {
+            listed.select_nth_unstable(most);
+            listed.truncate(most);
+        }
         listed.sort_unstable();
-        listed.into_iter().take(MAX_LISTED).filter_map(|(since, id)| placer.standing(id, since)).collect()
+        listed.into_iter().map(|(_, id)| id).collect()
     }
 }
 

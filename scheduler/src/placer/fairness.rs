@@ -97,6 +97,10 @@ impl Fairness {
         self.waiting_by_user.values().flatten().copied()
     }
 
+    pub fn waiting_count(&self) -> usize {
+        self.watched_since.len()
+    }
+
     fn watch(&mut self, id: AppId, since: Option<Timestamp>) {
         self.watched_since.remove(&id).map(|old| self.watched.remove(&(old, id)));
         if let Some(since) = since {

@@ -13,6 +13,8 @@ use super::{Placer, Tracked, next_ask};
 const LOOK_AHEAD: usize = 12;
 /// For one heartbeat, which bounds its cost and its reply.
 const MAX_PLACEMENTS: usize = 1000;
+/// For one message. Its further heartbeats place nothing, so that the reply can be sent.
+const MAX_DECISIONS: usize = 100_000;
 const SEARCH_AGAIN_MS: i64 = 1500;
 
 enum Response {
@@ -33,7 +35,7 @@ impl Tracked {
 impl Placer {
     pub(super) fn fill(&mut self, beating: NodeId, decisions: &mut Vec<Decision>) {
         self.start_reserved_on(beating, decisions);
-        let most_decisions = decisions.len() + MAX_PLACEMENTS;
+        let most_decisions = (decisions.len() + MAX_PLACEMENTS).min(MAX_DECISIONS);
         let mut passed = SmallVec::<[AppId; LOOK_AHEAD]>::new();
         let mut making_do = SmallVec::<[Rank; 2]>::new();
         while decisions.len() < most_decisions && (passed.len() < LOOK_AHEAD || making_do.is_empty()) {

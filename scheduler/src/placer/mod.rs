@@ -51,6 +51,14 @@ pub struct Scheduler<A> {
     placer: Placer,
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Census {
+    pub nodes: usize,
+    pub applications: usize,
+    pub waiting_applications: usize,
+    pub containers: usize,
+}
+
 #[derive(Default)]
 struct Placer {
     systems: Systems,
@@ -80,6 +88,8 @@ struct Placer {
 
 struct Tracked {
     work: Work,
+    /// It runs on our sizes, and not on its own.
+    is_sized: bool,
     ticket: Ticket,
     urgency: Urgency,
     /// Since it began to wait, or last got a container. `None` while it wants nothing.
@@ -124,6 +134,20 @@ impl<A: Advisor> Scheduler<A> {
         Self { advisor, placer: Placer { systems, ..Placer::default() } }
     }
 
+    pub fn advisor_mut(&mut self) -> &mut A {
+        &mut self.advisor
+    }
+
+    pub fn census(&self) -> Census {
+        let ledger = &self.placer.ledger;
+        Census {
+            nodes: ledger.node_count(),
+            applications: ledger.app_count(),
+            waiting_applications: self.placer.fairness.waiting_count(),
+            containers: ledger.container_count(),
+        }
+    }
+
     fn hear(&mut self, event: &Event, decisions: &mut Vec<Decision>) -> Result<(), PolicyError> {
         // These two need what the ledger is about to forget.
         match event {
@@ -133,7 +157,10 @@ impl<A: Advisor> Scheduler<A> {
         }
         self.placer.ledger.apply(self.placer.now, event)?;
         match event {
-            Event::Submitted { app, submission } => self.admit(*app, submission, decisions),
+            Event::Submitted { app, submission } => self.admit(*app, submission, None, decisions),
+            Event::Resumed { app, submission, finished } => {
+                self.admit(*app, submission, Some(finished), decisions)
+            }
             _ => self.placer.react(event, decisions),
         }
         Ok(())

@@ -78,8 +78,7 @@ impl Placer {
         if size.fits_in(unclaimed) {
             return Some(Fit::Free);
         }
-        let is_lasting =
-            seeker.stage.or(seeker.tracked.work.stage(Role::Stage(0))).is_none_or(|stage| stage.is_lasting);
+        let is_lasting = seeker.tracked.work.is_lasting(seeker.demand.role);
         if is_lasting || is_early(seeker) || seeker.app.submission.is_gang(seeker.demand.role) {
             return None;
         }

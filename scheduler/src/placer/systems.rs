@@ -62,6 +62,10 @@ impl Systems {
         Self { off: systems.iter().fold(0, |off, system| off | system.bits()) }
     }
 
+    pub fn and_without(self, system: System) -> Self {
+        Self { off: self.off | system.bits() }
+    }
+
     pub(super) fn has(self, system: System) -> bool {
         self.off & system.bits() == 0
     }

@@ -70,6 +70,18 @@ impl Work {
         Self { submitted: now, stages: stages.collect() }
     }
 
+    pub fn resume(&mut self, submitted: Timestamp, finished: &[u32]) {
+        self.submitted = self.submitted.min(submitted);
+        for (stage, &tasks) in self.stages.iter_mut().zip(finished).filter(|(stage, _)| !stage.is_lasting) {
+            stage.tasks_left = stage.tasks_left.saturating_sub(tasks);
+        }
+    }
+
+    /// An application master lasts if its job's first stage does.
+    pub fn is_lasting(&self, role: Role) -> bool {
+        self.stage(role).or(self.stages.first()).is_some_and(|stage| stage.is_lasting)
+    }
+
     pub fn stage(&self, role: Role) -> Option<&StageWork> {
         let Role::Stage(stage) = role else { return None };
         self.stages.get(stage as usize)

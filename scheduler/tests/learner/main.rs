@@ -1,5 +1,6 @@
 //! The quota table, told of one run after another.
 
+mod controls;
 mod drift;
 mod harness;
 mod jvm;

@@ -1,5 +1,5 @@
 use yarnwise_domain::{Framework, Outcome, StageOutcome};
-use yarnwise_scheduler::{Learned, QuotaKind, Range};
+use yarnwise_scheduler::{Learned, Range};
 
 use crate::harness::{Harness, used};
 
@@ -94,7 +94,11 @@ fn stages_reported_apart_are_one_run() {
             .learner
             .learn_outcome(&harness.job, &Outcome { stages: vec![used(1000.0)], ..Outcome::default() });
     }
-    let rows = harness.learner.quotas().into_iter().filter(|quota| quota.kind == QuotaKind::Signature);
+    let rows = harness
+        .learner
+        .signatures()
+        .into_iter()
+        .flat_map(|job| harness.learner.quotas_of(job, &Default::default()));
     assert_eq!(
         rows.map(|row| (row.stage, row.runs)).collect::<Vec<_>>(),
         [("map".into(), 1), ("reduce".into(), 1)]

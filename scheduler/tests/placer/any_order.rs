@@ -83,7 +83,7 @@ proptest! {
                 let containers = containers.by_ref().take(group.placements.len()).map(ContainerId).collect();
                 scheduler.decide(now, &[Event::Confirmed { group: group.id, containers }], &mut Vec::new()).unwrap();
             }
-            scheduler.explain(None);
+            scheduler.find_apps(None, 100).into_iter().for_each(|app| drop(scheduler.explain_app(app)));
         }
         prop_assert!(scheduler.is_idle());
     }

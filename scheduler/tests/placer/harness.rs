@@ -214,6 +214,6 @@ impl Cluster {
     }
 
     pub fn why(&self, app: u64) -> String {
-        self.scheduler.explain(Some(&app.to_string())).remove(0).reason.code
+        self.scheduler.explain_app(AppId(app)).unwrap().reason.code
     }
 }

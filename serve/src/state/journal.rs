@@ -1,18 +1,19 @@
-//! The state file: a header, a snapshot, and then a line for each lesson since.
+//! The state file: a header, a snapshot, and then a line for each change since.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use yarnwise_storage::{Header, RecordError, read_record, replace_file, write_record};
+use yarnwise_storage::{Header, RecordError, read_record, remove_drafts, replace_file, write_record};
 
 use crate::ServeError;
 
 const HEADER: Header = Header { format: "yarnwise-state", version: 1 };
-/// A new snapshot is due once the lessons outweigh both the old one and this.
-const SMALL_JOURNAL_BYTES: u64 = 8 << 20;
+/// A new snapshot is due once the entries outweigh the old one, within these bounds. The upper one
+/// keeps a restart to seconds.
+const JOURNAL_BYTES: (u64, u64) = (8 << 20, 32 << 20);
 
 pub(super) struct Journal {
     path: PathBuf,
@@ -33,6 +34,7 @@ impl Journal {
             TryLockError::WouldBlock => failed(io::Error::other("another server is using it")),
             TryLockError::Error(cause) => failed(cause),
         })?;
+        remove_drafts(folder);
         Ok(Self {
             path: folder.join("state"),
             snapshot_bytes: 0,
@@ -42,21 +44,53 @@ impl Journal {
         })
     }
 
-    /// `None` in a new folder. A last line without its end was never acknowledged, and is dropped.
-    pub fn read<S: DeserializeOwned, E: DeserializeOwned>(&self) -> Result<Option<(S, Vec<E>)>, ServeError> {
-        let bytes = match fs::read(&self.path) {
+    /// `None` in a new folder. A last line without its end was never acknowledged, and is set aside.
+    pub fn read<S: DeserializeOwned, E: DeserializeOwned>(
+        &mut self,
+    ) -> Result<Option<(S, Vec<E>)>, ServeError> {
+        let mut file = match File::open(&self.path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-            read => read.map_err(|cause| self.error(cause))?,
+            file => BufReader::new(file.map_err(|cause| self.error(cause))?),
+        };
+        let mut next_line = || {
+            let mut line = Vec::new();
+            file.read_until(b'\n', &mut line).map(|_| line).map_err(|cause| self.error(cause))
         };
         let damaged = |line: usize, cause: RecordError| {
             self.error(format!("line {line}: {cause}; the file is left as it is"))
         };
-        let body = HEADER.strip(&bytes).map_err(|cause| damaged(1, cause))?;
-        let mut lines = body.split_inclusive(|&byte| byte == b'\n');
-        let snapshot = read_record(lines.next().unwrap_or_default()).map_err(|cause| damaged(2, cause))?;
-        let whole = lines.zip(3..).filter(|(line, _)| line.ends_with(b"\n"));
-        let entries = whole.map(|(line, number)| read_record(line).map_err(|cause| damaged(number, cause)));
-        Ok(Some((snapshot, entries.collect::<Result<_, _>>()?)))
+        let header = next_line()?;
+        HEADER.strip(&header).map_err(|cause| damaged(1, cause))?;
+        let mut line = next_line()?;
+        let whole = line.strip_suffix(b"\n").ok_or(RecordError::Checksum);
+        let snapshot = whole.and_then(read_record).map_err(|cause| damaged(2, cause))?;
+        let (snapshot_bytes, mut appended_bytes) = ((header.len() + line.len()) as u64, 0);
+        let mut entries = Vec::new();
+        loop {
+            line = next_line()?;
+            if !line.ends_with(b"\n") {
+                break;
+            }
+            entries.push(read_record(&line).map_err(|cause| damaged(entries.len() + 3, cause))?);
+            appended_bytes += line.len() as u64;
+        }
+        (self.snapshot_bytes, self.appended_bytes) = (snapshot_bytes, appended_bytes);
+        if !line.is_empty() {
+            self.set_aside(&line, snapshot_bytes + appended_bytes)?;
+        }
+        Ok(Some((snapshot, entries)))
+    }
+
+    fn set_aside(&self, torn: &[u8], whole_bytes: u64) -> Result<(), ServeError> {
+        let aside = OpenOptions::new().create(true).append(true).open(self.path.with_file_name("torn"));
+        let is_kept = aside.and_then(|mut file| file.write_all(&[torn, b"\n"].concat())).is_ok();
+        tracing::warn!(
+            bytes = torn.len(),
+            is_kept,
+            "the state's last write was torn, and is moved to `torn`"
+        );
+        let file = OpenOptions::new().write(true).open(&self.path);
+        file.and_then(|file| file.set_len(whole_bytes)).map_err(|cause| self.error(cause))
     }
 
     /// Replaces the whole file.
@@ -71,7 +105,7 @@ impl Journal {
     }
 
     pub fn is_long(&self) -> bool {
-        self.is_torn || self.appended_bytes > self.snapshot_bytes.max(SMALL_JOURNAL_BYTES)
+        self.is_torn || self.appended_bytes > self.snapshot_bytes.clamp(JOURNAL_BYTES.0, JOURNAL_BYTES.1)
     }
 
     /// Returns once the entries are on disk. After an error, none of them is.

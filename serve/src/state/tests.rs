@@ -18,14 +18,23 @@ fn lesson(serial: u32) -> Lesson {
 }
 
 fn open(folder: &Path) -> Result<State, ServeError> {
-    State::open(folder, Sizing::default(), None)
+    State::open(folder, Sizing::default())
+}
+
+fn learn(state: &mut State, cluster: &str, lessons: Vec<Lesson>) -> Result<Vec<Verdict>, ServeError> {
+    let report = |lesson| Report { cluster: cluster.into(), lesson, advised_mb: Vec::new() };
+    state.learn(lessons.into_iter().map(report).collect())
+}
+
+fn learned_by(state: &State) -> Learned {
+    state.known.read().learner.learned().clone()
 }
 
 fn with_three_lessons() -> (tempfile::TempDir, Learned) {
     let folder = tempfile::tempdir().unwrap();
     let mut state = open(folder.path()).unwrap();
-    state.learn("a", (0..3).map(lesson).collect()).unwrap();
-    let learned = state.learner.learned().clone();
+    learn(&mut state, "a", (0..3).map(lesson).collect()).unwrap();
+    let learned = learned_by(&state);
     (folder, learned)
 }
 
@@ -34,29 +43,64 @@ fn a_restart_keeps_what_was_learned_and_what_was_seen() {
     let (folder, learned) = with_three_lessons();
     for _ in 0..2 {
         let mut state = open(folder.path()).unwrap();
-        assert_eq!(state.learn("a", vec![lesson(1)]).unwrap(), [Verdict::Repeated]);
-        assert_eq!(state.learner.learned(), &learned);
+        assert_eq!(learn(&mut state, "a", vec![lesson(1)]).unwrap(), [Verdict::Repeated]);
+        assert_eq!(learned_by(&state), learned);
     }
 }
 
 #[test]
 fn a_repeat_in_one_batch_counts_once_and_another_clusters_job_is_news() {
     let (folder, _) = with_three_lessons();
-    let verdicts = open(folder.path()).unwrap().learn("b", vec![lesson(1), lesson(1)]).unwrap();
+    let verdicts = learn(&mut open(folder.path()).unwrap(), "b", vec![lesson(1), lesson(1)]).unwrap();
     assert_eq!(verdicts, [Verdict::Learned, Verdict::Repeated]);
 }
 
 #[test]
-fn a_torn_last_line_loses_only_itself() {
+fn a_write_torn_at_any_byte_loses_only_itself_and_is_set_aside() {
     let (folder, learned) = with_three_lessons();
-    let path = folder.path().join("state");
+    let (path, aside) = (folder.path().join("state"), folder.path().join("torn"));
     let bytes = fs::read(&path).unwrap();
-    fs::write(&path, &bytes[..bytes.len() - 20]).unwrap();
+    let last_line = bytes[..bytes.len() - 1].iter().rposition(|&byte| byte == b'\n').unwrap() + 1;
+    for end in (last_line + 1..bytes.len()).rev().step_by(7) {
+        fs::write(&path, &bytes[..end]).unwrap();
+
+        let mut state = open(folder.path()).unwrap();
+
+        let verdicts = learn(&mut state, "a", vec![lesson(1), lesson(2)]).unwrap();
+        assert_eq!(verdicts, [Verdict::Repeated, Verdict::Learned]);
+        assert_eq!(learned_by(&state), learned);
+        assert!(fs::read(&aside).unwrap().trim_ascii_end().ends_with(bytes[last_line..end].trim_ascii_end()));
+    }
+}
+
+#[test]
+fn a_snapshot_holds_all_that_the_entries_did() {
+    let (folder, learned) = with_three_lessons();
+    let mut state = open(folder.path()).unwrap();
+    state.switch_sizing_off(true).unwrap();
+    let tally = state.known.read().tally.clone();
+    state.save().unwrap();
+    drop(state);
 
     let mut state = open(folder.path()).unwrap();
 
-    assert_eq!(state.learn("a", vec![lesson(1), lesson(2)]).unwrap(), [Verdict::Repeated, Verdict::Learned]);
-    assert_eq!(state.learner.learned(), &learned);
+    assert_eq!(fs::read_to_string(folder.path().join("state")).unwrap().lines().count(), 2);
+    assert_eq!(learn(&mut state, "a", vec![lesson(1)]).unwrap(), [Verdict::Repeated]);
+    assert_eq!(learned_by(&state), learned);
+    assert!(state.known.read().is_sizing_off && state.known.read().tally == tally);
+}
+
+#[test]
+fn a_cut_snapshot_is_damage_and_not_a_torn_write() {
+    let (folder, _) = with_three_lessons();
+    open(folder.path()).unwrap().save().unwrap();
+    let path = folder.path().join("state");
+    let bytes = fs::read(&path).unwrap();
+    for end in [0, 10, 60, bytes.len() - 1] {
+        fs::write(&path, &bytes[..end]).unwrap();
+        assert!(open(folder.path()).err().unwrap().to_string().contains("left as it is"));
+        assert_eq!(fs::read(&path).unwrap(), bytes[..end]);
+    }
 }
 
 #[test]
@@ -93,6 +137,6 @@ fn a_job_and_its_application_are_one_whether_or_not_a_source_names_the_framework
         report("application_17_0001", Framework::MapReduce, 6),
     ];
     let folder = tempfile::tempdir().unwrap();
-    let verdicts = open(folder.path()).unwrap().learn("a", reports).unwrap();
+    let verdicts = learn(&mut open(folder.path()).unwrap(), "a", reports).unwrap();
     assert_eq!(verdicts, [Verdict::Learned, Verdict::Repeated, Verdict::Repeated]);
 }

@@ -1,4 +1,5 @@
 use yarnwise_domain::Explanation;
+use yarnwise_features::Signature;
 use yarnwise_scheduler::{Advice, Quota, QuotaKind, Range, StageAdvice, Step};
 
 use super::pb;
@@ -12,6 +13,10 @@ impl From<Explanation> for pb::Reason {
 pub(super) fn explanation(reason: Option<pb::Reason>) -> Explanation {
     let pb::Reason { code, text } = reason.unwrap_or_default();
     Explanation { code, text }
+}
+
+fn text(signature: Option<Signature>) -> String {
+    signature.map(|signature| signature.to_string()).unwrap_or_default()
 }
 
 impl From<Range> for pb::Range {
@@ -51,6 +56,9 @@ impl From<Advice<Explanation>> for pb::Advice {
             type_reason: Some(advice.type_reason.into()),
             framework: pb::Framework::from(advice.framework).into(),
             open_ended: advice.is_open_ended,
+            live: advice.withheld.is_none(),
+            withheld_reason: advice.withheld.map(Into::into),
+            signature: text(advice.signature),
             stages: stages.collect(),
         }
     }
@@ -81,6 +89,8 @@ impl From<pb::Advice> for Advice<Explanation> {
             type_reason: explanation(advice.type_reason),
             framework,
             is_open_ended: advice.open_ended,
+            withheld: (!advice.live).then(|| explanation(advice.withheld_reason)),
+            signature: advice.signature.parse().ok(),
             stages: stages.collect(),
         }
     }
@@ -88,72 +98,47 @@ impl From<pb::Advice> for Advice<Explanation> {
 
 impl From<Quota> for pb::Quota {
     fn from(quota: Quota) -> Self {
-        let Quota {
-            kind,
-            job_type,
-            user,
-            name,
-            stage,
-            runs,
-            share,
-            memory_mb,
-            needed_mb,
-            heap_mb,
-            vcores,
-            work_seconds,
-        } = quota;
-        let kind = match kind {
+        let kind = match quota.kind {
             QuotaKind::JobType => pb::QuotaKind::JobType,
             QuotaKind::Signature => pb::QuotaKind::Signature,
         };
         Self {
             kind: kind.into(),
-            job_type,
-            user,
-            name,
-            stage,
-            runs,
-            share,
-            memory_mb,
-            needed_mb,
-            heap_mb,
-            vcores,
-            work_seconds,
+            signature: text(quota.signature),
+            live: quota.is_live,
+            job_type: quota.job_type,
+            user: quota.user,
+            name: quota.name,
+            stage: quota.stage,
+            runs: quota.runs,
+            share: quota.share,
+            memory_mb: quota.memory_mb,
+            needed_mb: quota.needed_mb,
+            heap_mb: quota.heap_mb,
+            vcores: quota.vcores,
+            work_seconds: quota.work_seconds,
         }
     }
 }
 
 impl From<pb::Quota> for Quota {
     fn from(quota: pb::Quota) -> Self {
-        let kind =
-            if quota.kind() == pb::QuotaKind::Signature { QuotaKind::Signature } else { QuotaKind::JobType };
-        let pb::Quota {
-            job_type,
-            user,
-            name,
-            stage,
-            runs,
-            share,
-            memory_mb,
-            needed_mb,
-            heap_mb,
-            vcores,
-            work_seconds,
-            ..
-        } = quota;
+        let is_signature = quota.kind() == pb::QuotaKind::Signature;
         Self {
-            kind,
-            job_type,
-            user,
-            name,
-            stage,
-            runs,
-            share,
-            memory_mb,
-            needed_mb,
-            heap_mb,
-            vcores,
-            work_seconds,
+            kind: if is_signature { QuotaKind::Signature } else { QuotaKind::JobType },
+            signature: quota.signature.parse().ok(),
+            is_live: quota.live,
+            job_type: quota.job_type,
+            user: quota.user,
+            name: quota.name,
+            stage: quota.stage,
+            runs: quota.runs,
+            share: quota.share,
+            memory_mb: quota.memory_mb,
+            needed_mb: quota.needed_mb,
+            heap_mb: quota.heap_mb,
+            vcores: quota.vcores,
+            work_seconds: quota.work_seconds,
         }
     }
 }

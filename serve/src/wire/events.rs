@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use yarnwise_domain::{
-    AppId, Ask, ContainerId, Event, Exit, GroupId, Invalid, Load, Location, NodeId, RackId, Role, Worker,
+    AppId, Ask, ContainerId, Event, Exit, GroupId, Invalid, Load, Location, NodeId, RackId, Role, Submission,
+    Timestamp, Worker,
 };
 
 use super::cluster::{amount, resources};
@@ -10,18 +11,26 @@ use super::pb::count::Location as Place;
 use super::pb::{self, event};
 use super::required;
 
+fn submitted(app: AppId, submission: &Submission, resumed: Option<pb::Progress>) -> event::Kind {
+    event::Kind::Submitted(Box::new(pb::Submitted {
+        app: app.0,
+        submission: Some(submission.into()),
+        resumed,
+    }))
+}
+
 impl From<&Event> for pb::Event {
     fn from(event: &Event) -> Self {
         use event::Kind;
         let kind = match event {
-            Event::Configured(config) => Kind::Configured((&**config).into()),
+            Event::Configured(config) => Kind::Configured(Box::new((&**config).into())),
             Event::NodeAdded(node) => Kind::NodeAdded(node.into()),
             Event::NodeDraining(node) => Kind::NodeDraining(node.0),
             Event::NodeRemoved(node) => Kind::NodeRemoved(node.0),
-            Event::Submitted { app, submission } => Kind::Submitted(Box::new(pb::Submitted {
-                app: app.0,
-                submission: Some((&**submission).into()),
-            })),
+            Event::Submitted { app, submission } => submitted(*app, submission, None),
+            Event::Resumed { app, submission, finished } => {
+                submitted(*app, submission, Some(pb::Progress { finished_tasks: finished.clone() }))
+            }
             Event::Asked(ask) => Kind::Asked(ask.into()),
             Event::Blacklisted { app, nodes } => Kind::Blacklisted(pb::Blacklist {
                 app: app.0,
@@ -37,9 +46,11 @@ impl From<&Event> for pb::Event {
                 containers: containers.iter().map(|id| id.0).collect(),
             }),
             Event::Rejected(group) => Kind::Rejected(group.0),
-            Event::Running { container, placement } => {
-                Kind::Running(pb::Running { container: container.0, placement: Some(placement.into()) })
-            }
+            Event::Running { container, placement, since } => Kind::Running(pb::Running {
+                container: container.0,
+                placement: Some(placement.into()),
+                start_time_ms: since.map(|time| time.0),
+            }),
             Event::Ended { container, exit } => {
                 let exit = match exit {
                     Exit::Finished => pb::Exit::Finished,
@@ -61,15 +72,19 @@ impl TryFrom<pb::Event> for Event {
 
     fn try_from(event: pb::Event) -> Result<Self, Invalid> {
         use event::Kind;
-        Ok(match required("an event's kind", event.kind)? {
-            Kind::Configured(config) => Self::Configured(Box::new(config.try_into()?)),
+        let event = match required("an event's kind", event.kind)? {
+            Kind::Configured(config) => Self::Configured(Box::new((*config).try_into()?)),
             Kind::NodeAdded(node) => Self::NodeAdded(node.try_into()?),
             Kind::NodeDraining(node) => Self::NodeDraining(NodeId(node)),
             Kind::NodeRemoved(node) => Self::NodeRemoved(NodeId(node)),
-            Kind::Submitted(submitted) => Self::Submitted {
-                app: AppId(submitted.app),
-                submission: Arc::new(required("submission", submitted.submission)?.try_into()?),
-            },
+            Kind::Submitted(job) => {
+                let (app, submission) =
+                    (AppId(job.app), Arc::new(required("submission", job.submission)?.try_into()?));
+                match job.resumed {
+                    Some(progress) => Self::Resumed { app, submission, finished: progress.finished_tasks },
+                    None => Self::Submitted { app, submission },
+                }
+            }
             Kind::Asked(ask) => Self::Asked(ask.try_into()?),
             Kind::Blacklisted(list) => Self::Blacklisted {
                 app: AppId(list.app),
@@ -89,6 +104,7 @@ impl TryFrom<pb::Event> for Event {
             Kind::Running(running) => Self::Running {
                 container: ContainerId(running.container),
                 placement: required("placement", running.placement)?.try_into()?,
+                since: running.start_time_ms.map(Timestamp),
             },
             Kind::Ended(ended) => Self::Ended {
                 container: ContainerId(ended.container),
@@ -102,7 +118,8 @@ impl TryFrom<pb::Event> for Event {
                 app: AppId(finished.app),
                 outcome: finished.outcome.map(TryInto::try_into).transpose()?.map(Box::new),
             },
-        })
+        };
+        event.validate().map(|()| event)
     }
 }
 

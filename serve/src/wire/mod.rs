@@ -5,16 +5,42 @@ mod cluster;
 mod decisions;
 mod events;
 mod jobs;
+mod operation;
 mod standing;
 
-use yarnwise_domain::Invalid;
+use tonic::Status;
+use yarnwise_domain::{Invalid, PolicyError};
 
 pub(crate) use jobs::{report, sketch};
 
+const MAX_NAME_BYTES: usize = 256;
+
 pub(crate) mod pb {
     tonic::include_proto!("yarnwise.v1");
+
+    pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
 }
 
 pub(crate) fn required<T>(field: &'static str, value: Option<T>) -> Result<T, Invalid> {
     value.ok_or_else(|| Invalid::new(field, "is missing"))
+}
+
+pub(crate) fn invalid(fault: Invalid) -> Status {
+    Status::invalid_argument(fault.to_string())
+}
+
+pub(crate) fn status(error: PolicyError) -> Status {
+    match error {
+        PolicyError::Invalid(fault) => invalid(fault),
+        PolicyError::Contradiction(cause) => Status::failed_precondition(cause),
+        PolicyError::Unavailable(cause) => Status::unavailable(cause),
+    }
+}
+
+pub(crate) fn cluster_name(given: String) -> Result<String, Status> {
+    match given.len() {
+        0 => Ok(crate::DEFAULT_CLUSTER.to_owned()),
+        1..=MAX_NAME_BYTES => Ok(given),
+        _ => Err(Status::invalid_argument(format!("cluster is longer than {MAX_NAME_BYTES} bytes"))),
+    }
 }

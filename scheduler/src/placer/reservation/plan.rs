@@ -111,10 +111,9 @@ impl Placer {
         let (id, role) = (container.placement.app, container.placement.role);
         let (app, tracked) = (self.ledger.app(id)?, self.apps.get(&id)?);
         let stage = tracked.work.stage(role);
-        let is_lasting = stage.or(tracked.work.stage(Role::Stage(0))).is_some_and(|stage| stage.is_lasting);
         let is_dependent = next_ask(app).is_some_and(|ask| ask.role < role || app.submission.is_gang(role));
         match stage.filter(|_| !is_dependent) {
-            _ if is_lasting => None,
+            _ if tracked.work.is_lasting(role) => None,
             // Its gang may be waiting for this very reservation to end.
             None if role == Role::Master
                 && next_ask(app).is_some_and(|ask| app.submission.is_gang(ask.role)) =>

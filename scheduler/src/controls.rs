@@ -1,0 +1,85 @@
+//! The operator's say over advice: which jobs run on it, and which sizes are fixed.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use yarnwise_domain::{StageRequest, Submission, queue_name};
+use yarnwise_features::Signature;
+
+use crate::{Advice, Reason, StageAdvice, Step, heap_mb};
+
+/// By default every job runs on its advice.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Controls {
+    /// Why no job does, pinned ones included.
+    pub veto: Option<Reason>,
+    /// With this, only the jobs that it names do.
+    pub opt_in: Option<OptIn>,
+    pub pins: FxHashMap<Signature, Vec<Pin>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct OptIn {
+    /// Each covers the queues under it, and `root` all.
+    pub queues: Vec<String>,
+    pub jobs: FxHashSet<Signature>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Pin {
+    /// Without one, it is for every stage that has no pin of its own.
+    pub stage: Option<String>,
+    pub memory_mb: u32,
+    pub vcores: Option<u32>,
+}
+
+impl OptIn {
+    fn covers(&self, queue: &str, signature: Option<Signature>) -> bool {
+        let is_under = |parent: &String| {
+            let rest = queue_name(queue).strip_prefix(queue_name(parent));
+            parent == "root" || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        signature.is_some_and(|job| self.jobs.contains(&job)) || self.queues.iter().any(is_under)
+    }
+}
+
+impl Controls {
+    pub fn apply(&self, submission: &Submission, advice: &mut Advice) {
+        let is_opted_in =
+            self.opt_in.as_ref().is_none_or(|opt_in| opt_in.covers(&submission.queue, advice.signature));
+        let pins = advice.signature.and_then(|job| self.pins.get(&job));
+        advice.withheld = self.veto.or((!is_opted_in && pins.is_none()).then_some(Reason::NotOptedIn));
+        let Some(pins) = pins else { return };
+        for (stage, request) in advice.stages.iter_mut().zip(&submission.stages) {
+            let own = pins.iter().find(|pin| pin.stage.as_ref() == Some(&request.name));
+            let (memory_mb, vcores, reason) = match own.or(pins.iter().find(|pin| pin.stage.is_none())) {
+                Some(pin) => (pin.memory_mb, pin.vcores, Reason::Pinned),
+                None if is_opted_in => continue,
+                None => (request.size().memory_mb() as u32, None, Reason::NotOptedIn),
+            };
+            (stage.memory_mb, stage.needed_mb) = (memory_mb, memory_mb);
+            stage.heap_mb = heap_mb(advice.framework, request, memory_mb);
+            record(stage, "memory_mb", memory_mb, reason);
+            stage.heap_mb.inspect(|&heap| record(stage, "heap_mb", heap, Reason::Heap));
+            match vcores {
+                Some(vcores) => set_vcores(stage, vcores, reason),
+                None if is_opted_in => {}
+                None => set_vcores(stage, requested_vcores(request), Reason::NotOptedIn),
+            }
+        }
+    }
+}
+
+fn requested_vcores(request: &StageRequest) -> u32 {
+    request.vcores.unwrap_or(1).max(1)
+}
+
+fn set_vcores(stage: &mut StageAdvice, vcores: u32, reason: Reason) {
+    stage.vcores = vcores;
+    record(stage, "vcores", vcores, reason);
+}
+
+/// After the quantity's other steps.
+fn record(stage: &mut StageAdvice, quantity: &'static str, value: u32, reason: Reason) {
+    let last = stage.steps.iter().rposition(|step| step.quantity == quantity);
+    let step = Step { quantity: quantity.into(), value: value.into(), reason };
+    stage.steps.insert(last.map_or(stage.steps.len(), |at| at + 1), step);
+}

@@ -1,0 +1,72 @@
+//! Learning from an outcome, in two parts: a costly look at it that changes nothing, and a quick change.
+
+use yarnwise_domain::{Outcome, Status, Submission};
+use yarnwise_features::Described;
+use yarnwise_model::Outlook;
+
+use super::Learner;
+use super::dead_band::Held;
+use crate::StageAdvice;
+
+/// A finished job beside what would have been advised for it, had it been submitted just now.
+pub struct Review<'a> {
+    pub job: Described<'a>,
+    pub outcome: &'a Outcome,
+    job_type: String,
+    outlooks: Vec<Outlook>,
+    /// Left out for a stage that ran on our advice and has no signature, since nothing needs it.
+    advice: Vec<Option<(StageAdvice, Held)>>,
+}
+
+impl Review<'_> {
+    pub fn advice(&self, stage: usize) -> Option<&StageAdvice> {
+        self.advice[stage].as_ref().map(|(advice, _)| advice)
+    }
+}
+
+impl Learner {
+    /// `None` for a job that has not finished.
+    pub fn review<'a>(&self, submission: &'a Submission, outcome: &'a Outcome) -> Option<Review<'a>> {
+        if outcome.status == Status::Incomplete {
+            return None;
+        }
+        let (job, experience) = (Described::new(submission), &self.learned.experience);
+        let job_type = experience.job_type(self.model(), &job).name;
+        let outlooks = experience.outlooks(self.model(), &job, &job_type);
+        let advice = outlooks.iter().zip(&outcome.stages).enumerate().map(|(stage, (outlook, result))| {
+            (job.signature.is_some() || result.advised_mb.is_none())
+                .then(|| self.advise_stage(&job, stage, outlook))
+        });
+        Some(Review { advice: advice.collect(), job, outcome, job_type, outlooks })
+    }
+
+    pub fn accept(&mut self, review: &Review) {
+        for (stage, advice) in review.advice.iter().enumerate() {
+            if let Some(was_too_small) = self.was_too_small(review, stage) {
+                self.learned.steering.observe(self.sizing.risk, was_too_small);
+            }
+            if let Some((_, held)) = advice {
+                self.learned.dead_bands.set(&review.job, stage, *held);
+            }
+        }
+        self.learned.experience.record(&review.job, &review.outlooks, review.outcome);
+        self.learned.shares.observe(&review.job_type, review.job.submission, review.outcome);
+    }
+
+    /// `None` where the stage says nothing of how bold our sizes may be.
+    fn was_too_small(&self, review: &Review, stage: usize) -> Option<bool> {
+        let (Review { job, outcome, .. }, advice) = (review, review.advice[stage].as_ref());
+        let result = &outcome.stages[stage];
+        let advised_mb = result.advised_mb.or(advice.map(|(advice, _)| advice.memory_mb))?;
+        let was_killed = outcome.killed_at_mb(job.submission, stage).is_some_and(|mb| mb >= advised_mb);
+        let peak = result.peak_memory_mb.filter(|_| outcome.status == Status::Succeeded);
+        // No price could have prevented a kill at the ceiling, or in a size that was not learned.
+        let was_ours = self.sizing.maximum_mb != Some(advised_mb)
+            && advice.is_none_or(|(_, held)| held.memory_mb.is_some());
+        let kill = self.learned.experience.stage(job, stage).and_then(|record| record.kill);
+        let is_echo =
+            was_killed && kill.is_some_and(|kill| kill.is_echoed_by(job.submission.key(), advised_mb));
+        (was_ours && !is_echo && (was_killed || peak.is_some()))
+            .then(|| was_killed || peak > Some(advised_mb.into()))
+    }
+}

@@ -1,0 +1,184 @@
+//! A ResourceManager whose cluster is always full. Nodes report in turn, once in each simulated
+//! second, and each report ends the node's oldest container. As soon as a job has all of its
+//! containers, another is submitted, so the same number always wait.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use prost::Message;
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rustc_hash::FxHashMap;
+use yarnwise_domain::{
+    AppId, Ask, Config, ContainerId, Event, Exit, GroupId, Locality, Location, NodeId, NodeInfo, QueueRule,
+    RackId, Resources, Role, Timestamp,
+};
+
+use super::Load;
+use super::blocks::{Blocks, RACK_NODES};
+use super::jobs::{self, QUEUES, START};
+use super::pump::Talker;
+use crate::wire::pb::{self, decision::Kind};
+
+const NODE: (u64, u64) = (64 << 10, 16);
+const PRIORITY: u32 = 20;
+const SUBMITTED_IN_A_REQUEST: u32 = 20;
+const NODES_IN_A_REQUEST: u32 = 1000;
+
+struct App {
+    size: Resources,
+    unplaced: u32,
+    unfinished: u32,
+    blocks: Option<Blocks>,
+}
+
+pub(super) struct BusyCluster {
+    load: Load,
+    random: Xoshiro256PlusPlus,
+    /// Each node's containers, oldest first.
+    nodes: Vec<VecDeque<(ContainerId, AppId)>>,
+    apps: FxHashMap<AppId, App>,
+    outbox: Vec<pb::Event>,
+    sequence: u64,
+    submitted: u64,
+    waiting: u32,
+    pub heartbeats: u64,
+    pub placements: u64,
+    /// Counted only while it is `Some`.
+    pub bytes: Option<u64>,
+}
+
+impl BusyCluster {
+    pub fn new(load: Load) -> Self {
+        let queue = |name: &str| QueueRule { name: name.into(), guarantee: 0.25, limit: 1.0 };
+        let config = Config { queues: QUEUES.map(queue).into(), ..Config::default() };
+        let (nodes, apps) = Default::default();
+        Self {
+            load,
+            random: Xoshiro256PlusPlus::seed_from_u64(1),
+            nodes,
+            apps,
+            outbox: vec![(&Event::Configured(Box::new(config))).into()],
+            sequence: 0,
+            submitted: 0,
+            waiting: 0,
+            heartbeats: 0,
+            placements: 0,
+            bytes: None,
+        }
+    }
+
+    fn now(&self) -> Timestamp {
+        START + (self.heartbeats * 1000 / u64::from(self.load.nodes)) as i64
+    }
+
+    fn tell(&mut self, event: Event) {
+        self.outbox.push((&event).into());
+    }
+
+    fn add_node(&mut self) {
+        let id = self.nodes.len() as u32;
+        self.nodes.push(VecDeque::new());
+        let capacity = Resources::new(NODE.0, NODE.1);
+        self.tell(Event::NodeAdded(NodeInfo::ordinary(NodeId(id), RackId(id / RACK_NODES), capacity)));
+    }
+
+    fn submit(&mut self) {
+        (self.submitted, self.waiting) = (self.submitted + 1, self.waiting + 1);
+        let (app, submission) =
+            (AppId(self.submitted), jobs::recurring(self.submitted, self.now(), &mut self.random));
+        let (tasks, size) = (submission.stages[0].tasks, submission.stages[0].size());
+        let reads_blocks = self.random.gen_bool(self.load.local_share);
+        let blocks = reads_blocks.then(|| Blocks::new(tasks, self.load.nodes, &mut self.random));
+        let mut counts = blocks.as_ref().map(Blocks::counts).unwrap_or_default();
+        counts.push((Location::Anywhere, tasks));
+        self.apps.insert(app, App { size, unplaced: tasks, unfinished: tasks, blocks });
+        self.tell(Event::Submitted { app, submission: Arc::new(submission) });
+        self.tell(ask(app, size, counts));
+    }
+
+    fn beat(&mut self) {
+        let node = (self.heartbeats % u64::from(self.load.nodes)) as usize;
+        self.heartbeats += 1;
+        if let Some((container, id)) = self.nodes[node].pop_front() {
+            self.tell(Event::Ended { container, exit: Exit::Finished });
+            self.apps.entry(id).and_modify(|app| app.unfinished -= 1);
+            if let Some(size) = self.apps.get(&id).filter(|app| app.unfinished == 0).map(|app| app.size) {
+                self.apps.remove(&id);
+                let outcome = jobs::outcome(size, self.now(), &mut self.random);
+                self.tell(Event::Finished { app: id, outcome: Some(Box::new(outcome)) });
+            }
+        }
+        self.tell(Event::Heartbeat(NodeId(node as u32)));
+    }
+
+    fn commit(&mut self, group: &pb::Group) {
+        let [pb::Placement { app, node, .. }] = group.placements[..] else { return };
+        let (id, group) = (AppId(app), GroupId(group.id));
+        let Some(app) = self.apps.get_mut(&id).filter(|app| app.unplaced > 0) else {
+            return self.tell(Event::Rejected(group));
+        };
+        app.unplaced -= 1;
+        let changed = app.blocks.as_mut().map(|blocks| ask(id, app.size, blocks.take(node)));
+        self.waiting -= u32::from(app.unplaced == 0);
+        self.placements += 1;
+        let container = ContainerId(self.placements * u64::from(self.load.nodes) + u64::from(node));
+        self.nodes[node as usize].push_back((container, id));
+        self.tell(Event::Confirmed { group, containers: [container].into() });
+        changed.into_iter().for_each(|ask| self.tell(ask));
+    }
+
+    /// Its task ends at the node's next report.
+    fn preempt(&mut self, container: ContainerId) {
+        let node = &mut self.nodes[(container.0 % u64::from(self.load.nodes)) as usize];
+        node.iter().position(|running| running.0 == container).inspect(|&at| node.swap(0, at));
+    }
+}
+
+fn ask(app: AppId, size: Resources, counts: Vec<(Location, u32)>) -> Event {
+    Event::Asked(Ask {
+        app,
+        priority: PRIORITY,
+        role: Role::Stage(0),
+        size,
+        widest: Locality::OffSwitch,
+        counts,
+    })
+}
+
+impl Talker for BusyCluster {
+    type Request = pb::ScheduleRequest;
+    type Reply = pb::ScheduleReply;
+
+    /// Heartbeats begin once every node and job has been sent.
+    fn say(&mut self) -> pb::ScheduleRequest {
+        let missing_nodes = self.load.nodes - self.nodes.len() as u32;
+        (0..missing_nodes.min(NODES_IN_A_REQUEST)).for_each(|_| self.add_node());
+        if missing_nodes == 0 {
+            (0..(self.load.apps - self.waiting).min(SUBMITTED_IN_A_REQUEST)).for_each(|_| self.submit());
+        }
+        if self.submitted >= self.load.apps.into() {
+            self.beat();
+        }
+        self.sequence += 1;
+        let request = pb::ScheduleRequest {
+            sequence: self.sequence,
+            time_ms: self.now().0,
+            hello: (self.sequence == 1).then(pb::Hello::default),
+            events: std::mem::replace(&mut self.outbox, Vec::with_capacity(4)),
+        };
+        self.bytes.iter_mut().for_each(|bytes| *bytes += request.encoded_len() as u64);
+        request
+    }
+
+    fn hear(&mut self, reply: pb::ScheduleReply) {
+        self.bytes.iter_mut().for_each(|bytes| *bytes += reply.encoded_len() as u64);
+        for decision in &reply.decisions {
+            match decision.kind {
+                Some(Kind::Place(ref group)) => self.commit(group),
+                Some(Kind::Preempt(container)) => self.preempt(ContainerId(container)),
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Generated jobs: for the busy cluster, and for filling the quota table.
+
+use rand::Rng;
+use yarnwise_domain::{Job, Outcome, Resources, StageOutcome, StageRequest, Submission, Timestamp};
+
+pub(super) const START: Timestamp = Timestamp(1_700_000_000_000);
+pub(super) const QUEUES: [&str; 4] = ["adhoc", "etl", "reports", "research"];
+const USERS: u64 = 50;
+const RECURRING: u64 = 500;
+const SIZES: [(u32, u32); 4] = [(1024, 1), (2048, 1), (4096, 1), (8192, 2)];
+/// Evenly spread on a logarithmic scale.
+const TASKS: (f64, f64) = (20.0, 1000.0);
+const BLOCK_BYTES: u64 = 128 << 20;
+
+/// Digits would be masked, and so would letters that could be a hexadecimal id.
+fn name(mut kind: u64) -> String {
+    let letters = std::iter::repeat_with(|| {
+        let letter = char::from(b'g' + (kind % 20) as u8);
+        kind /= 20;
+        letter
+    });
+    format!("job {}", letters.take(7).collect::<String>())
+}
+
+fn of_kind(kind: u64, serial: u64, now: Timestamp, random: &mut impl Rng) -> Submission {
+    let (memory_mb, vcores) = SIZES[(kind / 4 % 4) as usize];
+    let tasks = random.gen_range(TASKS.0.ln()..TASKS.1.ln()).exp() as u32;
+    let stage = StageRequest {
+        memory_mb: Some(memory_mb),
+        vcores: Some(vcores),
+        input_bytes: Some(u64::from(tasks) * BLOCK_BYTES),
+        ..StageRequest::named("map", tasks)
+    };
+    Submission {
+        job_id: format!("job-{kind}-{serial}"),
+        name: name(kind),
+        user: format!("user{}", kind % USERS),
+        queue: QUEUES[(kind % 4) as usize].into(),
+        submit_time: now,
+        stages: vec![stage],
+        ..Submission::default()
+    }
+}
+
+pub(super) fn recurring(serial: u64, now: Timestamp, random: &mut impl Rng) -> Submission {
+    of_kind(random.gen_range(0..RECURRING), serial, now, random)
+}
+
+pub(super) fn outcome(size: Resources, now: Timestamp, random: &mut impl Rng) -> Outcome {
+    let seconds = random.gen_range(12.0..16.0);
+    let stage = StageOutcome {
+        task_seconds: Some(seconds),
+        cpu_seconds: Some(0.8 * seconds),
+        peak_memory_mb: Some(size.memory_mb() as f64 * random.gen_range(0.5..0.6)),
+        ..StageOutcome::default()
+    };
+    Outcome { finish_time: Some(now), stages: vec![stage], ..Outcome::default() }
+}
+
+/// A finished job whose signature no other serial number has.
+pub(super) fn one_off(serial: u64, random: &mut impl Rng) -> Job {
+    let now = START + serial as i64;
+    let submission = of_kind(RECURRING + serial, 0, now, random);
+    Job { outcome: outcome(submission.stages[0].size(), now, random), submission, ..Job::default() }
+}

@@ -1,0 +1,218 @@
+//! A load test of a server of its own, beside a bare echo on the same listener and runtime.
+
+mod blocks;
+mod cluster;
+mod echo;
+mod jobs;
+mod pump;
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::Duration;
+
+use hdrhistogram::Histogram;
+use rand::SeedableRng;
+use rand_xoshiro::Xoshiro256PlusPlus;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::service::Routes;
+
+use crate::server::failed;
+use crate::wire::pb::yarnwise_client::YarnwiseClient;
+use crate::{Client, Credentials, ModelImage, ServeError, Server, Setup};
+use cluster::BusyCluster;
+use echo::{Caller, Echo, EchoClient, EchoServer};
+use pump::Pump;
+
+/// The four measurements take turns this often, so that a noisy moment falls on all alike.
+const ROUNDS: u32 = 10;
+/// Simulated: a container's life, and then as long again.
+const WARM_UP_SECONDS: u64 = 32;
+const SIZED_SECONDS: u64 = 8;
+const JOBS_IN_A_REPORT: u64 = 2000;
+const LONGEST_NANOS: u64 = 600_000_000_000;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Load {
+    pub nodes: u32,
+    /// Waiting at every moment.
+    pub apps: u32,
+    /// Of jobs that name the nodes and racks of their input.
+    pub local_share: f64,
+    /// One-off jobs that the server learns from first.
+    pub signatures: u64,
+    pub time: Duration,
+    pub during: Option<Disturbance>,
+}
+
+/// What the server does over and over while it is measured.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Disturbance {
+    Model,
+    Saving,
+    Outcomes,
+    Questions,
+}
+
+impl Disturbance {
+    pub const ALL: [Self; 4] = [Self::Model, Self::Saving, Self::Outcomes, Self::Questions];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Model => "model",
+            Self::Saving => "saving",
+            Self::Outcomes => "outcomes",
+            Self::Questions => "questions",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Figures {
+    pub heartbeats: Speed,
+    pub echo: Speed,
+    pub placements_per_s: f64,
+    /// The mean of a request and a reply.
+    pub message_bytes: usize,
+    /// How many times the disturbance was completed.
+    pub disturbances: u64,
+    pub signatures_kept: u64,
+    pub outcomes_lost: u64,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Speed {
+    pub per_s: f64,
+    pub p50_us: f64,
+    pub p99_us: f64,
+    pub max_us: f64,
+}
+
+struct Samples {
+    answered: u64,
+    time: Duration,
+    nanos: Histogram<u64>,
+}
+
+impl Samples {
+    fn new() -> Result<Self, ServeError> {
+        let nanos = Histogram::new_with_max(LONGEST_NANOS, 3).map_err(failed)?;
+        Ok(Self { answered: 0, time: Duration::ZERO, nanos })
+    }
+
+    fn add(&mut self, (answered, time): (u64, Duration)) {
+        (self.answered, self.time) = (self.answered + answered, self.time + time);
+    }
+
+    fn speed(&self) -> Speed {
+        let [p50_us, p99_us, max_us] =
+            [0.5, 0.99, 1.0].map(|at| self.nanos.value_at_quantile(at) as f64 / 1e3);
+        Speed { per_s: self.answered as f64 / self.time.as_secs_f64(), p50_us, p99_us, max_us }
+    }
+}
+
+/// `state` is an empty folder.
+pub fn heartbeat(load: Load, state: &Path, model: &Path) -> Result<Figures, ServeError> {
+    let echo = Routes::new(EchoServer::new(Echo));
+    let server = Server::start_with(Setup::local(state), Some(ModelImage::read(model)?), echo)?;
+    let client = Client::connect(server.url(), &Credentials::default()).map_err(failed)?;
+    report_one_offs(&client, 0..load.signatures)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
+    let (mut heartbeats, mut echo) = runtime.block_on(warm_up(server.url(), load))?;
+    let is_over = AtomicBool::new(false);
+    let (figures, disturbances) = thread::scope(|scope| {
+        let disturbing = scope.spawn(|| disturb(&server, &client, load, model, &is_over));
+        let figures = runtime.block_on(measure(&mut heartbeats, &mut echo, load.time));
+        is_over.store(true, Relaxed);
+        (figures, disturbing.join().map_err(|_| failed("the disturbance has died")))
+    });
+    Ok(Figures {
+        disturbances: disturbances??,
+        signatures_kept: server.hub.status().signatures,
+        outcomes_lost: server.hub.keeper.lost() as u64,
+        ..figures?
+    })
+}
+
+async fn warm_up(url: &str, load: Load) -> Result<(Pump<BusyCluster>, Pump<Caller>), ServeError> {
+    let (requests, outgoing) = mpsc::unbounded_channel();
+    let mut client = YarnwiseClient::connect(url.to_owned()).await.map_err(failed)?;
+    let replies = client.schedule(UnboundedReceiverStream::new(outgoing)).await.map_err(failed)?.into_inner();
+    let mut cluster = Pump { talker: BusyCluster::new(load), requests, replies };
+    let sized = SIZED_SECONDS * u64::from(load.nodes);
+    let unsized_until = WARM_UP_SECONDS * u64::from(load.nodes) - sized;
+    while cluster.talker.heartbeats < unsized_until + sized {
+        if cluster.talker.heartbeats == unsized_until {
+            cluster.talker.bytes = Some(0);
+        }
+        cluster.exchange().await.map_err(failed)?;
+    }
+    let message_bytes = (cluster.talker.bytes.take().unwrap_or(0) / (2 * sized)) as usize;
+
+    let (requests, outgoing) = mpsc::unbounded_channel();
+    let mut client = EchoClient::connect(url.to_owned()).await.map_err(failed)?;
+    let replies = client.echo(UnboundedReceiverStream::new(outgoing)).await.map_err(failed)?.into_inner();
+    Ok((cluster, Pump { talker: Caller { message_bytes }, requests, replies }))
+}
+
+async fn measure(
+    cluster: &mut Pump<BusyCluster>,
+    echo: &mut Pump<Caller>,
+    time: Duration,
+) -> Result<Figures, ServeError> {
+    let (turn, mut ours, mut bare, mut placements) = (time / ROUNDS / 4, Samples::new()?, Samples::new()?, 0);
+    for _ in 0..ROUNDS {
+        let before = cluster.talker.placements;
+        ours.add(cluster.many_at_a_time(turn).await.map_err(failed)?);
+        placements += cluster.talker.placements - before;
+        bare.add(echo.many_at_a_time(turn).await.map_err(failed)?);
+        cluster.one_at_a_time(turn, &mut ours.nanos).await.map_err(failed)?;
+        echo.one_at_a_time(turn, &mut bare.nanos).await.map_err(failed)?;
+    }
+    Ok(Figures {
+        heartbeats: ours.speed(),
+        echo: bare.speed(),
+        placements_per_s: placements as f64 / ours.time.as_secs_f64(),
+        message_bytes: echo.talker.message_bytes,
+        ..Figures::default()
+    })
+}
+
+fn report_one_offs(client: &Client, serials: std::ops::Range<u64>) -> Result<(), ServeError> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(serials.start);
+    for first in serials.clone().step_by(JOBS_IN_A_REPORT as usize) {
+        let batch = first..serials.end.min(first + JOBS_IN_A_REPORT);
+        let jobs: Vec<_> = batch.map(|serial| jobs::one_off(serial, &mut random)).collect();
+        client.observe("history", jobs.iter()).map_err(failed)?;
+    }
+    Ok(())
+}
+
+fn disturb(
+    server: &Server,
+    client: &Client,
+    load: Load,
+    model: &Path,
+    is_over: &AtomicBool,
+) -> Result<u64, ServeError> {
+    let (Some(disturbance), mut done) = (load.during, 0) else { return Ok(0) };
+    while !is_over.load(Relaxed) {
+        match disturbance {
+            Disturbance::Model if done % 2 == 0 => drop(client.roll_back().map_err(failed)?),
+            Disturbance::Model => {
+                drop(client.load_model(&std::fs::read(model).map_err(failed)?).map_err(failed)?)
+            }
+            Disturbance::Saving => server.hub.keeper.wait(|state| state.save()).map_err(failed)?,
+            Disturbance::Outcomes => {
+                let first = load.signatures + done * JOBS_IN_A_REPORT;
+                report_one_offs(client, first..first + JOBS_IN_A_REPORT)?;
+            }
+            Disturbance::Questions => {
+                drop(client.explain("", None).and_then(|_| client.quotas()).map_err(failed)?)
+            }
+        }
+        done += 1;
+    }
+    Ok(done)
+}

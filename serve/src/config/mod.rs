@@ -1,0 +1,200 @@
+//! The server's settings: a TOML file, with flags over it, checked as a whole before any is used.
+
+mod file;
+
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio_rustls::rustls::ServerConfig;
+use toml::Spanned;
+use yarnwise_domain::Submission;
+use yarnwise_features::{Described, Signature};
+use yarnwise_scheduler::{Controls, OptIn, Pin, Risk, Sizing, System, Systems};
+
+use crate::ServeError;
+use crate::net::{self, Access, Proof};
+use file::File;
+pub(crate) use file::Limits;
+
+const DEFAULT_LISTEN: &str = "127.0.0.1:9470";
+
+/// What the command line says. Whatever it gives overrides the file.
+#[derive(Debug, Clone, Default)]
+pub struct Setup {
+    pub file: Option<PathBuf>,
+    pub state: Option<PathBuf>,
+    /// `host:port`. Port 0 picks a free one.
+    pub listen: Option<String>,
+    pub risk: Option<Risk>,
+    pub memory_step_mb: Option<u32>,
+    pub max_memory_mb: Option<u32>,
+    pub without: Vec<System>,
+    pub is_shadow: bool,
+    /// To listen beyond loopback without TLS, or without knowing its clients.
+    pub allows_insecure: bool,
+}
+
+pub(crate) struct Config {
+    pub fixed: Fixed,
+    pub is_shadow: bool,
+    pub shows_job_names: bool,
+    pub controls: Controls,
+    pub tls: Option<Arc<ServerConfig>>,
+    pub access: Access,
+}
+
+/// What only a restart can change.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Fixed {
+    pub state: PathBuf,
+    pub listen: String,
+    pub sizing: Sizing,
+    pub systems: Systems,
+    pub limits: Limits,
+    pub has_tls: bool,
+    pub has_clients: bool,
+}
+
+/// With its place in the file.
+struct Fault(Option<Range<usize>>, String);
+
+fn at<T>(entry: &Spanned<T>) -> impl Fn(String) -> Fault {
+    |cause| Fault(Some(entry.span()), cause)
+}
+
+impl Setup {
+    /// A server on a free port of loopback.
+    pub fn local(state: &Path) -> Self {
+        Self { state: Some(state.to_owned()), listen: Some("127.0.0.1:0".into()), ..Self::default() }
+    }
+
+    /// All that can be checked without starting.
+    pub fn check(&self) -> Result<(), ServeError> {
+        net::addresses(&self.load()?.fixed, self.allows_insecure).map(drop)
+    }
+
+    pub(crate) fn load(&self) -> Result<Config, ServeError> {
+        let place = self.file.as_ref().map_or("the flags".to_owned(), |file| file.display().to_string());
+        let text = self.file.as_ref().map(fs::read_to_string).transpose();
+        let text = text.map_err(|cause| ServeError::Config(format!("{place}: {cause}")))?.unwrap_or_default();
+        let file = toml::from_str(&text).map_err(|fault| Fault(fault.span(), fault.message().to_owned()));
+        file.and_then(|file| self.over(file)).map_err(|Fault(span, cause)| {
+            let line =
+                |span: Range<usize>| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+            let line = span.map(|span| format!(", line {}", line(span) + 1)).unwrap_or_default();
+            ServeError::Config(format!("{place}{line}: {cause}"))
+        })
+    }
+
+    fn over(&self, file: File) -> Result<Config, Fault> {
+        let state = self.state.clone().or(file.state.as_ref().map(|state| self.beside_file(state)));
+        let sizing = Sizing::or_default(
+            self.risk.or(file.sizing.risk),
+            self.memory_step_mb.or(file.sizing.memory_step_mb.map(|amount| amount.0)),
+            self.max_memory_mb.or(file.sizing.max_memory_mb.map(|amount| amount.0)),
+        );
+        Ok(Config {
+            fixed: Fixed {
+                state: state.ok_or(Fault(None, "`state` is missing, and so is --state".into()))?,
+                listen: self.listen.as_deref().or(file.listen.as_deref()).unwrap_or(DEFAULT_LISTEN).into(),
+                sizing,
+                systems: Systems::without(if self.without.is_empty() {
+                    &file.without
+                } else {
+                    &self.without
+                }),
+                limits: file.limits,
+                has_tls: file.tls.is_some(),
+                has_clients: !file.clients.is_empty(),
+            },
+            is_shadow: self.is_shadow || file.shadow,
+            shows_job_names: file.show_job_names,
+            controls: controls(&file, sizing)?,
+            tls: file.tls.as_ref().map(|tls| self.tls(tls.get_ref()).map_err(at(tls))).transpose()?,
+            access: self.access(&file)?,
+        })
+    }
+
+    fn beside_file(&self, path: &Path) -> PathBuf {
+        self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(path)
+    }
+
+    fn tls(&self, tls: &file::Tls) -> Result<Arc<ServerConfig>, String> {
+        let client_ca = tls.client_ca.as_ref().map(|path| self.beside_file(path));
+        net::server_tls(
+            &self.beside_file(&tls.certificate),
+            &self.beside_file(&tls.key),
+            client_ca.as_deref(),
+        )
+    }
+
+    fn access(&self, file: &File) -> Result<Access, Fault> {
+        let client_ca = file.tls.as_ref().filter(|tls| tls.get_ref().client_ca.is_some());
+        if let Some(tls) = client_ca.filter(|_| file.clients.is_empty()) {
+            return Err(at(tls)("`client_ca` needs [[clients]], to say who may do what".into()));
+        }
+        let mut access = Access::default();
+        for entry in &file.clients {
+            let client = entry.get_ref();
+            let proof = match (&client.token_file, &client.certificate_name) {
+                (Some(path), None) => net::read_token(&self.beside_file(path)).map(Proof::Token),
+                (None, Some(name)) if client_ca.is_some() => Ok(Proof::Certificate(name.clone())),
+                (None, Some(_)) => Err("`certificate_name` needs `client_ca` under [tls]".into()),
+                _ => Err("a client has either `token_file` or `certificate_name`".into()),
+            };
+            proof.and_then(|proof| access.add(&client.name, proof, &client.rights)).map_err(at(entry))?;
+        }
+        Ok(access)
+    }
+}
+
+impl Fixed {
+    /// The keys in which they differ.
+    pub fn changes(&self, other: &Self) -> Vec<&'static str> {
+        let keys = [
+            ("state", self.state != other.state),
+            ("listen", self.listen != other.listen),
+            ("[sizing]", self.sizing != other.sizing),
+            ("without", self.systems != other.systems),
+            ("[limits]", self.limits != other.limits),
+            ("whether there is [tls]", self.has_tls != other.has_tls),
+            ("whether there are [[clients]]", self.has_clients != other.has_clients),
+        ];
+        keys.into_iter().filter_map(|(key, differs)| differs.then_some(key)).collect()
+    }
+}
+
+fn controls(file: &File, sizing: Sizing) -> Result<Controls, Fault> {
+    let jobs = file.live.jobs.iter().map(|job| signature(job.get_ref()).map_err(at(job)));
+    let opt_in = OptIn { queues: file.live.queues.clone(), jobs: jobs.collect::<Result<_, _>>()? };
+    let mut controls = Controls { opt_in: Some(opt_in), ..Controls::default() };
+    for entry in &file.pins {
+        let file::Pin { job, stage, memory_mb, vcores } = entry.get_ref();
+        let pins = controls.pins.entry(signature(job).map_err(at(entry))?).or_default();
+        if pins.iter().any(|pin| pin.stage == *stage) {
+            return Err(at(entry)("this stage of this job has a pin already".into()));
+        }
+        if let Some(most) = sizing.maximum_mb.filter(|&most| memory_mb.0 > most) {
+            return Err(at(entry)(format!("this pin is above the largest size, {most} MiB")));
+        }
+        pins.push(Pin {
+            stage: stage.clone(),
+            memory_mb: memory_mb.0,
+            vcores: vcores.map(|vcores| vcores.0),
+        });
+    }
+    Ok(controls)
+}
+
+fn signature(job: &file::Job) -> Result<Signature, String> {
+    match job {
+        file::Job { signature: Some(digits), user: None, name: None } => Ok(digits.parse()?),
+        file::Job { signature: None, user: Some(user), name: Some(name) } => {
+            let submission = Submission { user: user.clone(), name: name.clone(), ..Submission::default() };
+            Described::new(&submission).signature.ok_or("this name is too generic to tell a job by".into())
+        }
+        _ => Err("a job has either `signature`, or `user` and `name`".into()),
+    }
+}

@@ -1,0 +1,167 @@
+//! Each connection has a thread of its own. So no client can hold up another, and a heartbeat
+//! is read, decided and answered without waking a second thread.
+
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Notify;
+use tokio_rustls::TlsAcceptor;
+
+use super::gate::{self, Gate};
+use super::tls;
+use crate::ServeError;
+use crate::config::Fixed;
+use crate::hub::Hub;
+
+const HANDSHAKE: Duration = Duration::from_secs(10);
+/// A peer that has been silent this long is pinged, and has as long again to answer.
+const KEEP_ALIVE: Duration = Duration::from_secs(20);
+/// For calls that are under way when the server stops.
+const DRAIN: Duration = Duration::from_secs(10);
+const CALLS_AT_ONCE: u32 = 16;
+const AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+
+pub(crate) struct Connection {
+    pub peer: SocketAddr,
+    last_call: Mutex<Instant>,
+    /// A ResourceManager's stream holds a clone.
+    streams: Arc<()>,
+    drain: Notify,
+    close: Notify,
+}
+
+impl Connection {
+    pub(super) fn touch(&self) {
+        *self.last_call.lock() = Instant::now();
+    }
+
+    /// While the result lives, the connection is not closed to make room for another.
+    pub fn protect(&self) -> Arc<()> {
+        self.streams.clone()
+    }
+}
+
+/// Where to listen, if that is safe or has been allowed.
+pub(crate) fn addresses(fixed: &Fixed, allows_insecure: bool) -> Result<Vec<SocketAddr>, ServeError> {
+    let failed = |cause| ServeError::Listen { address: fixed.listen.clone(), cause };
+    let addresses: Vec<_> = fixed.listen.to_socket_addrs().map_err(failed)?.collect();
+    let is_guarded = fixed.has_tls && fixed.has_clients;
+    if is_guarded || allows_insecure || addresses.iter().all(|address| address.ip().is_loopback()) {
+        return Ok(addresses);
+    }
+    Err(failed(io::Error::other(
+        "beyond loopback, the configuration needs [tls] and [[clients]], unless you pass --allow-insecure",
+    )))
+}
+
+pub(crate) struct Listener {
+    hub: Arc<Hub>,
+    router: Router,
+    open: Vec<(Arc<Connection>, JoinHandle<()>)>,
+}
+
+impl Listener {
+    pub fn new(hub: Arc<Hub>, router: Router) -> Self {
+        Self { hub, router, open: Vec::new() }
+    }
+
+    /// It never ends, and may be dropped at any time.
+    pub async fn accept_all(&mut self, socket: TcpListener) {
+        loop {
+            if let Err(cause) = socket.accept().await.and_then(|(stream, peer)| self.start(stream, peer)) {
+                tracing::warn!(%cause, "cannot accept a connection");
+                tokio::time::sleep(AFTER_FAILED_ACCEPT).await;
+            }
+        }
+    }
+
+    /// Returns once every connection has finished its calls, or run out of time.
+    pub fn drain(self) {
+        self.open.iter().for_each(|(connection, _)| connection.drain.notify_one());
+        self.open.into_iter().for_each(|(_, thread)| drop(thread.join()));
+    }
+
+    fn start(&mut self, stream: TcpStream, peer: SocketAddr) -> io::Result<()> {
+        if !self.make_room() {
+            tracing::warn!(%peer, "refused a connection: every one that is allowed has a stream");
+            return Ok(());
+        }
+        stream.set_nodelay(true)?;
+        let stream = stream.into_std()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (last_call, (streams, drain, close)) = (Mutex::new(Instant::now()), Default::default());
+        let connection = Arc::new(Connection { peer, last_call, streams, drain, close });
+        let gate =
+            Gate { hub: self.hub.clone(), connection: connection.clone(), certificate_names: [].into() };
+        let (router, own) = (self.router.clone(), connection.clone());
+        let thread = thread::Builder::new().name("connection".into()).spawn(move || {
+            runtime.block_on(async {
+                tokio::select! {
+                    () = own.close.notified() => {}
+                    served = greet(stream, gate, router) => {
+                        drop(served.inspect_err(|cause| tracing::warn!(%peer, %cause, "a handshake failed")));
+                    }
+                }
+            });
+        })?;
+        self.open.push((connection, thread));
+        Ok(())
+    }
+
+    /// At the limit the longest idle connection goes, so that idlers cannot lock a ResourceManager out.
+    fn make_room(&mut self) -> bool {
+        self.open.retain(|(_, thread)| !thread.is_finished());
+        if self.open.len() < self.hub.limits.connections.get() {
+            return true;
+        }
+        let unprotected = (0..self.open.len()).filter(|&at| Arc::strong_count(&self.open[at].0.streams) == 1);
+        let idlest = unprotected.min_by_key(|&at| *self.open[at].0.last_call.lock());
+        idlest.inspect(|&at| self.open.swap_remove(at).0.close.notify_one()).is_some()
+    }
+}
+
+async fn greet(stream: std::net::TcpStream, mut gate: Gate, router: Router) -> io::Result<()> {
+    let stream = TcpStream::from_std(stream)?;
+    let Some(tls) = gate.hub.rules().config.tls.clone() else {
+        serve(stream, gate, router).await;
+        return Ok(());
+    };
+    let stream = tokio::select! {
+        () = gate.connection.drain.notified() => return Ok(()),
+        stream = tokio::time::timeout(HANDSHAKE, TlsAcceptor::from(tls).accept(stream)) => stream??,
+    };
+    let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+    gate.certificate_names = certificate.map(tls::names).unwrap_or_default().into();
+    serve(stream, gate, router).await;
+    Ok(())
+}
+
+async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, gate: Gate, router: Router) {
+    let connection = gate.connection.clone();
+    let service =
+        TowerToHyperService::new(router.layer(axum::middleware::from_fn_with_state(gate, gate::admit)));
+    let mut http = auto::Builder::new(TokioExecutor::new());
+    http.http1().timer(TokioTimer::new());
+    http.http2()
+        .timer(TokioTimer::new())
+        .max_concurrent_streams(CALLS_AT_ONCE)
+        .keep_alive_interval(KEEP_ALIVE)
+        .keep_alive_timeout(KEEP_ALIVE);
+    let mut serving = std::pin::pin!(http.serve_connection(TokioIo::new(stream), service));
+    tokio::select! {
+        // Peers hang up in every way, and a stream that ends logs that itself.
+        _ = serving.as_mut() => return,
+        () = connection.drain.notified() => serving.as_mut().graceful_shutdown(),
+    }
+    drop(tokio::time::timeout(DRAIN, serving).await);
+}

@@ -1,0 +1,144 @@
+//! The one thread that touches the disk and changes what is known. Nothing that answers a
+//! heartbeat waits for it, except in a simulation.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::{io, thread};
+
+use parking_lot::{RwLock, RwLockReadGuard};
+use tokio::sync::oneshot;
+use tonic::Status;
+
+use super::{Known, Report, State, Verdict};
+use crate::ServeError;
+
+enum Order {
+    /// From a stream. All that are waiting share one write.
+    Learn(Report),
+    Run(Box<dyn FnOnce(&mut State) + Send>),
+    Stop,
+}
+
+pub(crate) struct Keeper {
+    orders: mpsc::Sender<Order>,
+    known: Arc<RwLock<Known>>,
+    backlog: Arc<Backlog>,
+    most_waiting: usize,
+}
+
+/// Apart, so that a flood of reports cannot crowd out a stream's kills.
+#[derive(Default)]
+struct Backlog {
+    observed: AtomicUsize,
+    streamed: AtomicUsize,
+    lost: AtomicUsize,
+}
+
+impl Keeper {
+    /// The receiver hears when the thread has ended, and is left without a message if it panicked.
+    pub fn start(state: State, most_waiting: usize) -> io::Result<(Self, oneshot::Receiver<()>)> {
+        let ((orders, inbox), (end, ended)) = (mpsc::channel(), oneshot::channel());
+        let keeper = Self { orders, known: state.known.clone(), backlog: Arc::default(), most_waiting };
+        let backlog = keeper.backlog.clone();
+        thread::Builder::new().name("keeper".into()).spawn(move || {
+            keep(state, &inbox, &backlog);
+            end.send(()).unwrap_or_default();
+        })?;
+        Ok((keeper, ended))
+    }
+
+    /// After all that has been asked so far.
+    pub fn stop(&self) {
+        drop(self.orders.send(Order::Stop));
+    }
+
+    pub fn read(&self) -> RwLockReadGuard<'_, Known> {
+        self.known.read()
+    }
+
+    /// For a stream. It does not queue behind a change that is itself waiting for a slow reader.
+    pub fn glance(&self) -> RwLockReadGuard<'_, Known> {
+        self.known.read_recursive()
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.backlog.observed.load(Relaxed) + self.backlog.streamed.load(Relaxed)
+    }
+
+    /// Lessons from streams that found the queue or the disk full.
+    pub fn lost(&self) -> usize {
+        self.backlog.lost.load(Relaxed)
+    }
+
+    pub fn learn_later(&self, report: Report) {
+        if self.backlog.streamed.load(Relaxed) < self.most_waiting {
+            self.backlog.streamed.fetch_add(1, Relaxed);
+            drop(self.orders.send(Order::Learn(report)));
+        } else {
+            self.backlog.lost.fetch_add(1, Relaxed);
+        }
+    }
+
+    pub async fn learn(&self, reports: Vec<Report>) -> Result<Vec<Verdict>, Status> {
+        if self.backlog.observed.load(Relaxed) >= self.most_waiting {
+            return Err(Status::resource_exhausted("too many outcomes are waiting; try again shortly"));
+        }
+        let (backlog, count) = (self.backlog.clone(), reports.len());
+        backlog.observed.fetch_add(count, Relaxed);
+        self.run(move |state| {
+            let verdicts = state.learn(reports);
+            backlog.observed.fetch_sub(count, Relaxed);
+            verdicts
+        })
+        .await
+    }
+
+    /// The work is queued at once, and done even if the result is dropped.
+    pub fn run<T: Send + 'static, W: FnOnce(&mut State) -> Result<T, ServeError> + Send + 'static>(
+        &self,
+        work: W,
+    ) -> impl Future<Output = Result<T, Status>> + use<T, W> {
+        let (reply, replied) = oneshot::channel();
+        drop(self.orders.send(Order::Run(Box::new(|state| drop(reply.send(work(state)))))));
+        async { answer(replied.await.ok()) }
+    }
+
+    /// The same, holding up the caller's thread.
+    pub fn wait<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut State) -> Result<T, ServeError> + Send + 'static,
+    ) -> Result<T, Status> {
+        let (reply, replied) = mpsc::channel();
+        drop(self.orders.send(Order::Run(Box::new(move |state| drop(reply.send(work(state)))))));
+        answer(replied.recv().ok())
+    }
+}
+
+fn answer<T>(reply: Option<Result<T, ServeError>>) -> Result<T, Status> {
+    let reply = reply.ok_or_else(|| Status::unavailable("the server is stopping"))?;
+    reply.map_err(|cause| Status::unavailable(cause.to_string()))
+}
+
+fn keep(mut state: State, inbox: &mpsc::Receiver<Order>, backlog: &Backlog) {
+    while let Ok(first) = inbox.recv() {
+        let mut reports = Vec::new();
+        let other = std::iter::once(first).chain(inbox.try_iter()).find_map(|order| match order {
+            Order::Learn(report) => {
+                reports.push(report);
+                None
+            }
+            other => Some(other),
+        });
+        let count = reports.len();
+        if state.learn(reports).is_err() {
+            backlog.lost.fetch_add(count, Relaxed);
+        }
+        backlog.streamed.fetch_sub(count, Relaxed);
+        match other {
+            Some(Order::Run(work)) => work(&mut state),
+            Some(Order::Stop) => return,
+            _ => {}
+        }
+        state.save_if_due();
+    }
+}

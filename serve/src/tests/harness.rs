@@ -1,0 +1,184 @@
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::transport::{Channel, Endpoint};
+pub use tonic::{Code, Status, Streaming};
+
+pub(super) use crate::wire::pb::{self, event::Kind, yarnwise_client::YarnwiseClient};
+use crate::{Client, Credentials, Server, Setup};
+
+pub const NOW: i64 = 1_700_000_000_000;
+/// Only a test that has already failed waits so long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Harness {
+    pub runtime: Runtime,
+    pub server: Server,
+    folder: tempfile::TempDir,
+}
+
+impl Harness {
+    pub fn new(config: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("server.toml");
+        std::fs::write(&file, config).unwrap();
+        let setup = Setup { file: Some(file), ..Setup::local(&folder.path().join("state")) };
+        Self { runtime: Runtime::new().unwrap(), server: Server::start(setup, None).unwrap(), folder }
+    }
+
+    pub fn reconfigure(&self, config: &str) {
+        std::fs::write(self.folder.path().join("server.toml"), config).unwrap();
+        self.client().reload().unwrap();
+    }
+
+    pub fn wait<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(async { tokio::time::timeout(PATIENCE, work).await }).unwrap()
+    }
+
+    pub fn channel(&self) -> Channel {
+        self.wait(Endpoint::from_shared(self.server.url().to_owned()).unwrap().connect()).unwrap()
+    }
+
+    pub fn grpc(&self) -> YarnwiseClient<Channel> {
+        YarnwiseClient::new(self.channel())
+    }
+
+    pub fn client(&self) -> Client {
+        Client::connect(self.server.url(), &Credentials::default()).unwrap()
+    }
+
+    pub fn observe(&self, reports: Vec<pb::Report>) -> Result<pb::ObserveReply, Status> {
+        let request = pb::ObserveRequest { reports, ..Default::default() };
+        self.wait(self.grpc().observe(request)).map(|reply| reply.into_inner())
+    }
+
+    /// Once all that the streams have handed over has been learned.
+    pub fn jobs_learned(&self) -> u64 {
+        self.server.hub.keeper.wait(|_| Ok(())).unwrap();
+        self.client().status().unwrap().jobs_learned
+    }
+
+    /// Its hello goes with its first request.
+    pub fn stream(&self, cluster: &str, epoch: u64) -> Rm<'_> {
+        let (requests, outgoing) = mpsc::channel(16);
+        let replies = self.wait(self.grpc().schedule(ReceiverStream::new(outgoing))).unwrap().into_inner();
+        let hello = Some(pb::Hello { cluster: cluster.into(), epoch, ..Default::default() });
+        Rm { harness: self, hello, sequence: 0, requests, replies }
+    }
+
+    pub fn socket(&self) -> TcpStream {
+        let socket = TcpStream::connect(self.server.url().trim_start_matches("http://")).unwrap();
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket
+    }
+
+    /// The whole response.
+    pub fn http(&self, request_line: &str, host: &str) -> String {
+        let (mut socket, mut response) = (self.socket(), String::new());
+        write!(socket, "{request_line} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n").unwrap();
+        socket.read_to_string(&mut response).unwrap();
+        response
+    }
+
+    pub fn get(&self, path: &str) -> String {
+        self.http(&format!("GET {path}"), "localhost")
+    }
+}
+
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE, "it never came to hold");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+pub struct Rm<'a> {
+    harness: &'a Harness,
+    pub hello: Option<pb::Hello>,
+    pub sequence: u64,
+    pub requests: mpsc::Sender<pb::ScheduleRequest>,
+    replies: Streaming<pb::ScheduleReply>,
+}
+
+impl Rm<'_> {
+    pub fn request(&mut self, events: Vec<Kind>) -> pb::ScheduleRequest {
+        self.sequence += 1;
+        let events = events.into_iter().map(|kind| pb::Event { kind: Some(kind) }).collect();
+        pb::ScheduleRequest { sequence: self.sequence, time_ms: NOW, hello: self.hello.take(), events }
+    }
+
+    pub fn send(&mut self, request: pb::ScheduleRequest) -> Result<pb::ScheduleReply, Status> {
+        drop(self.harness.wait(self.requests.send(request)));
+        self.hear()
+    }
+
+    pub fn hear(&mut self) -> Result<pb::ScheduleReply, Status> {
+        self.harness.wait(self.replies.message()).map(Option::unwrap)
+    }
+
+    pub fn tell(&mut self, events: Vec<Kind>) -> Result<pb::ScheduleReply, Status> {
+        let request = self.request(events);
+        self.send(request)
+    }
+}
+
+pub fn placements(reply: &pb::ScheduleReply) -> Vec<pb::Placement> {
+    let groups = reply.decisions.iter().filter_map(|decision| match &decision.kind {
+        Some(pb::decision::Kind::Place(group)) => Some(group.placements.clone()),
+        _ => None,
+    });
+    groups.flatten().collect()
+}
+
+pub fn size(memory_mb: u64, vcores: u64) -> Option<pb::Resources> {
+    Some(pb::Resources { memory_mb, vcores, fpgas: 0 })
+}
+
+/// With room for two of a job's tasks.
+pub fn node(id: u32) -> Kind {
+    Kind::NodeAdded(pb::Node { id, capacity: size(8192, 2), ..Default::default() })
+}
+
+pub fn submission(serial: u64) -> pb::Submission {
+    pb::Submission {
+        job_id: format!("run-{serial}"),
+        name: "nightly".into(),
+        user: "etl".into(),
+        submit_time_ms: Some(NOW + serial as i64),
+        stages: vec![pb::StageRequest { tasks: Some(3), memory_mb: Some(4096), ..Default::default() }],
+        ..Default::default()
+    }
+}
+
+pub fn outcome(peak_mb: f64) -> pb::Outcome {
+    let stage =
+        pb::StageOutcome { peak_memory_mb: Some(peak_mb), task_seconds: Some(60.0), ..Default::default() };
+    pb::Outcome { status: pb::JobStatus::Succeeded.into(), stages: vec![stage], ..Default::default() }
+}
+
+pub fn report(serial: u64, peak_mb: f64) -> pb::Report {
+    pb::Report { submission: Some(submission(serial)), outcome: Some(outcome(peak_mb)) }
+}
+
+pub fn submitted(app: u64) -> Kind {
+    Kind::Submitted(Box::new(pb::Submitted { app, submission: Some(submission(app)), resumed: None }))
+}
+
+pub fn ask(app: u64, containers: u32) -> pb::Ask {
+    let counts = vec![pb::Count { location: None, containers }];
+    pb::Ask { app, priority: 20, stage: Some(0), size: size(4096, 1), counts, ..Default::default() }
+}
+
+/// One node, a job that wants three containers, and a heartbeat.
+pub fn opening() -> Vec<Kind> {
+    vec![node(0), submitted(1), Kind::Asked(ask(1, 3)), Kind::Heartbeat(0)]
+}
+
+pub fn finished(app: u64, peak_mb: f64) -> Kind {
+    Kind::Finished(pb::Finished { app, outcome: Some(outcome(peak_mb)) })
+}

@@ -1,0 +1,80 @@
+//! How the RM stub reaches its servers, and finds one again.
+
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use yarnwise_domain::PolicyError;
+use yarnwise_rm::{Failover, Link, Opened};
+use yarnwise_serve::{Client, ClientError, Credentials, Hello, RemotePolicy};
+
+use crate::output::note;
+
+/// So that simulated outcomes are never taken for repeats of real ones.
+pub const STUB_CLUSTER: &str = "stub";
+const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(200);
+/// Scheduling waits for each attempt, so after a slow one it goes on for so many times as long.
+const PAUSE_FACTOR: u32 = 4;
+
+pub struct Servers {
+    /// In order of preference.
+    urls: Vec<String>,
+    credentials: Credentials,
+    hello: Hello,
+    timeout: Duration,
+    next_attempt: Instant,
+}
+
+impl Servers {
+    pub fn new(urls: Vec<String>, credentials: Credentials, cluster: &str, timeout: Duration) -> Self {
+        // As YARN's cluster timestamp: when this ResourceManager became active.
+        let epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+        let hello = Hello { cluster: cluster.to_owned(), epoch, is_shadow: false, is_simulated: true };
+        Self { urls, credentials, hello, timeout, next_attempt: Instant::now() }
+    }
+
+    /// One must answer now, since a wrong address is likelier than an outage.
+    pub fn into_policy(self) -> Result<Failover<Self>, PolicyError> {
+        let (_, server) = self.first_to_answer()?;
+        Ok(Failover::new(self, server))
+    }
+
+    fn first_to_answer(&self) -> Result<(&str, Opened<RemotePolicy>), PolicyError> {
+        let mut faults = Vec::new();
+        for url in &self.urls {
+            match self.connect(url) {
+                Ok(stream) => return Ok((url, Opened { is_shadow: stream.is_shadow(), stream })),
+                Err(fault) if fault.is_passing => faults.push(fault.to_string()),
+                Err(fault) => return Err(fault.into()),
+            }
+        }
+        Err(PolicyError::Unavailable(faults.join("; ")))
+    }
+
+    fn connect(&self, url: &str) -> Result<RemotePolicy, ClientError> {
+        Client::connect(url, &self.credentials)?.with_timeout(self.timeout).into_policy(&self.hello)
+    }
+}
+
+impl Link for Servers {
+    type Stream = RemotePolicy;
+
+    fn open(&mut self) -> Result<Option<Opened<RemotePolicy>>, PolicyError> {
+        let started = Instant::now();
+        if started < self.next_attempt {
+            return Ok(None);
+        }
+        let server = match self.first_to_answer() {
+            Ok((url, server)) => {
+                note(format_args!("Connected to {url}; replaying the cluster's state."));
+                Some(server)
+            }
+            Err(PolicyError::Unavailable(_)) => None,
+            Err(fault) => return Err(fault),
+        };
+        self.next_attempt = Instant::now() + BETWEEN_ATTEMPTS.max(started.elapsed() * PAUSE_FACTOR);
+        Ok(server)
+    }
+
+    fn lost(&mut self, cause: &str) {
+        note(format_args!("warning: {cause}; scheduling as `capacity` until a server answers"));
+    }
+}
