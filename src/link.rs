@@ -15,7 +15,7 @@ const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(200);
 const PAUSE_FACTOR: u32 = 4;
 
 pub struct Servers {
-    /// In order of preference.
+    /// The one in use, or to be tried next, comes first.
     urls: Vec<String>,
     credentials: Credentials,
     hello: Hello,
@@ -32,19 +32,20 @@ impl Servers {
     }
 
     /// One must answer now, since a wrong address is likelier than an outage.
-    pub fn into_policy(self) -> Result<Failover<Self>, PolicyError> {
-        let (_, server) = self.first_to_answer()?;
+    pub fn into_policy(mut self) -> Result<Failover<Self>, PolicyError> {
+        let server = self.first_to_answer()?;
         Ok(Failover::new(self, server))
     }
 
-    fn first_to_answer(&self) -> Result<(&str, Opened<RemotePolicy>), PolicyError> {
+    fn first_to_answer(&mut self) -> Result<Opened<RemotePolicy>, PolicyError> {
         let mut faults = Vec::new();
-        for url in &self.urls {
-            match self.connect(url) {
-                Ok(stream) => return Ok((url, Opened { is_shadow: stream.is_shadow(), stream })),
+        for _ in 0..self.urls.len() {
+            match self.connect(&self.urls[0]) {
+                Ok(stream) => return Ok(Opened { is_shadow: stream.is_shadow(), stream }),
                 Err(fault) if fault.is_passing => faults.push(fault.to_string()),
                 Err(fault) => return Err(fault.into()),
             }
+            self.urls.rotate_left(1);
         }
         Err(PolicyError::Unavailable(faults.join("; ")))
     }
@@ -63,8 +64,8 @@ impl Link for Servers {
             return Ok(None);
         }
         let server = match self.first_to_answer() {
-            Ok((url, server)) => {
-                note(format_args!("Connected to {url}; replaying the cluster's state."));
+            Ok(server) => {
+                note(format_args!("Connected to {}; replaying the cluster's state.", self.urls[0]));
                 Some(server)
             }
             Err(PolicyError::Unavailable(_)) => None,
@@ -75,6 +76,8 @@ impl Link for Servers {
     }
 
     fn lost(&mut self, cause: &str) {
+        // It may well answer again, and fail again, as with a full disk.
+        self.urls.rotate_left(1);
         note(format_args!("warning: {cause}; scheduling as `capacity` until a server answers"));
     }
 }

@@ -6,12 +6,16 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use yarnwise_logs::is_delimited_table;
+
 use crate::dataset::MANIFEST;
 use crate::history::{Input, find_inputs, read_inputs};
 use crate::{History, Notice, Severity};
 
 /// A file that cannot be read may only have met a passing fault.
 const ATTEMPTS: u32 = 3;
+/// A writer may pause in the middle of a number, so a table's last line must end, or stay as it is for so many looks.
+const LOOKS_AT_AN_OPEN_LINE: u32 = 60;
 
 pub struct Watcher {
     roots: Vec<PathBuf>,
@@ -23,6 +27,7 @@ pub struct Watcher {
 struct Watched {
     stamp: Stamp,
     attempts_left: u32,
+    unchanged_looks: u32,
 }
 
 #[derive(PartialEq)]
@@ -61,10 +66,12 @@ impl Watcher {
             let unchanged = earlier.as_ref().filter(|earlier| earlier.stamp == stamp);
             let attempts_left = unchanged.map_or(ATTEMPTS, |earlier| earlier.attempts_left);
             let was_due = earlier.as_ref().is_some_and(|earlier| earlier.attempts_left > 0);
-            if was_due && (unchanged.is_some() || ends_a_line(&path)) {
+            let unchanged_looks = unchanged.map_or(0, |earlier| earlier.unchanged_looks.saturating_add(1));
+            let settling_looks = || if is_delimited_table(&path) { LOOKS_AT_AN_OPEN_LINE } else { 1 };
+            if was_due && (ends_a_line(&path) || unchanged_looks >= settling_looks()) {
                 ready.push(input);
             }
-            self.files.entry(path).or_insert(Watched { stamp, attempts_left });
+            self.files.entry(path).or_insert(Watched { stamp, attempts_left, unchanged_looks });
         }
         let mut history = read_inputs(&ready);
         self.book(&ready, &mut history);
@@ -109,12 +116,12 @@ mod tests {
         write("a,2024-03-01T00:00:00Z,1");
         assert!(peaks(&mut watcher).is_empty());
         write("a,2024-03-01T00:00:00Z,12");
-        assert!(peaks(&mut watcher).is_empty(), "half a number must not be learned");
+        assert!((0..5).all(|_| peaks(&mut watcher).is_empty()), "half a number must not be learned");
         write("a,2024-03-01T00:00:00Z,1234\n");
         assert_eq!(peaks(&mut watcher), [1234.0]);
         assert!(peaks(&mut watcher).is_empty());
         write("b,2024-03-01T00:00:00Z,7");
-        assert_eq!([peaks(&mut watcher), peaks(&mut watcher)], [vec![], vec![7.0]]);
+        assert_eq!((0..100).flat_map(|_| peaks(&mut watcher)).collect::<Vec<_>>(), [7.0]);
     }
 
     #[test]

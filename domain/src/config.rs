@@ -74,7 +74,7 @@ impl Config {
             .iter()
             .all(|rate| (0.1..=1e6).contains(rate))
         {
-            return Err(Invalid::new("a network rate", "must be from 0.1 to 1000000"));
+            return Err(Invalid::new("node_mb_per_s or uplink_mb_per_s", "must be from 0.1 to 1000000"));
         }
         for rule in &self.queues {
             bounds::text("a queue's name", &rule.name)?;

@@ -115,6 +115,9 @@ impl StageOutcome {
         bounds::memory("peak_memory_mb", self.peak_memory_mb)?;
         bounds::memory("killed_at_mb", self.killed_at_mb)?;
         bounds::memory("advised_mb", self.advised_mb)?;
+        if self.advised_mb == Some(0) {
+            return Err(Invalid::new("advised_mb", "is 0; leave it out for a job that ran as requested"));
+        }
         bounds::bytes("shuffle_bytes", self.shuffle_bytes)?;
         bounds::number("spill_ratio", self.spill_ratio, bounds::MAX_BYTES)
     }

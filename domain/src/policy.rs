@@ -44,6 +44,19 @@ pub enum PolicyError {
     Unavailable(String),
 }
 
+impl PolicyError {
+    #[cold]
+    pub fn in_event(self, index: usize) -> Self {
+        match self {
+            Self::Invalid(Invalid { field, problem }) => {
+                Invalid::new(field, format!("{problem} (events[{index}])")).into()
+            }
+            Self::Contradiction(cause) => Self::Contradiction(format!("{cause} (events[{index}])")),
+            Self::Unavailable(_) => self,
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Event {
     Configured(Box<Config>),
@@ -111,7 +124,10 @@ impl Event {
                 .iter()
                 .try_for_each(|count| bounds::number("containers", Some(count.1), bounds::MAX_TASKS)),
             Self::Loaded(load) => load.validate(),
-            Self::Running { since, .. } => bounds::time("since", *since),
+            Self::Running { since, .. } => bounds::time("start_time", *since),
+            Self::Resumed { submission, finished, .. } if finished.len() > submission.stages.len() => {
+                Err(Invalid::new("finished_tasks", "has more counts than the job has stages"))
+            }
             Self::Finished { outcome: Some(outcome), .. } => outcome.validate_values(),
             _ => Ok(()),
         }

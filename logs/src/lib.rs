@@ -67,4 +67,9 @@ pub fn read_file(path: &Path) -> Result<Content, LogError> {
     })
 }
 
+/// Such a file shows no sign of being cut short.
+pub fn is_delimited_table(path: &Path) -> bool {
+    Source::open(path).is_ok_and(|source| table::find_delimiter(source.head().trim_ascii_start()).is_some())
+}
+
 const UNKNOWN: &str = "it is neither a MapReduce .jhist nor a job table with job_id and submit_time columns";

@@ -1,13 +1,15 @@
 //! What outcomes have taught, for each recurring job, each job type and the cluster.
 
 use std::cell::LazyCell;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use yarnwise_domain::{Outcome, Status, digest};
+use yarnwise_domain::{Job, Outcome, Status, digest};
 use yarnwise_features::{Bounded, Described, Kept, Recent, Signature, Target};
 
 use crate::estimators::{Load, Run, Situation};
 use crate::forecast::bounded;
+use crate::recurring::{Training, short_key};
 use crate::series::Series;
 use crate::type_jump::TypeJump;
 use crate::{Caution, Forecast, Model, Recurring, Source, StageRecord, TypeGuess, UNKNOWN_TYPE};
@@ -28,6 +30,8 @@ pub struct Experience {
     /// The running mean of the logarithm of a stage's MiB-seconds, and how many stages it is over.
     typical_cost: (f32, u32),
     has_own_cost: bool,
+    /// Of the model that it came with, or last inherited from.
+    origin: u64,
 }
 
 /// A stage of a job type, or of the whole cluster.
@@ -188,6 +192,41 @@ impl Experience {
         }
     }
 
+    /// Marks all that it knows as coming from training on these jobs.
+    pub fn mark_training<'a>(&mut self, jobs: impl Iterator<Item = &'a Job>, seed: u64) {
+        let mut keys = BTreeMap::<u64, Vec<u32>>::new();
+        self.origin = seed;
+        for Job { submission, outcome, .. } in jobs {
+            let peaks: f64 = outcome.stages.iter().filter_map(|stage| stage.peak_memory_mb).sum();
+            self.origin =
+                digest([self.origin, submission.timed_key().0, peaks.to_bits()].map(u64::to_le_bytes));
+            if let Some(signature) = Described::new(submission).signature {
+                keys.entry(signature.0).or_default().push(short_key(submission));
+            }
+        }
+        self.recurring.amend_all(|signature, known| {
+            known.training =
+                Training { origin: self.origin, jobs: keys.remove(&signature).unwrap_or_default() };
+            known.training.jobs.sort_unstable();
+        });
+    }
+
+    /// Takes the present model's runs out of the records that outlive it. Call the result after the
+    /// next inheritance, until it returns false.
+    pub fn disinheritance(&self) -> impl FnMut(&mut Self) -> bool + use<> {
+        let origin = self.origin;
+        let is_from_it = move |known: &Recurring| known.training.origin == origin && origin != 0;
+        let records = self.recurring.iter().filter(|(_, known)| is_from_it(known));
+        let mut keys: Vec<u64> = records.map(|(key, _)| key).collect();
+        move |heir| {
+            let Some(key) = keys.pop() else { return false };
+            if heir.recurring.get(key).is_some_and(is_from_it) {
+                heir.recurring.change(key).forget_training();
+            }
+            true
+        }
+    }
+
     /// Takes the other's records wherever we have none from outcomes of our own, in place of any
     /// that were taken before. Call the result on `self` until it returns false.
     pub fn inheritance(&self, other: Self) -> impl FnMut(&mut Self) -> bool + use<> {
@@ -195,6 +234,7 @@ impl Experience {
         let mut recurring = self.recurring.inheritance(other.recurring);
         let mut pools = self.pools.inheritance(other.pools);
         move |heir| {
+            heir.origin = other.origin;
             if !heir.has_own_cost {
                 heir.typical_cost = other.typical_cost;
             }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use yarnwise_domain::{Outcome, Status, Submission, Timestamp};
-use yarnwise_features::{Described, Kept, vector_bytes};
+use yarnwise_features::{Described, Kept, Target, vector_bytes};
 
 use crate::job_types::Evidence;
 use crate::{JobTypes, StageRecord, TypeBasis, TypeGuess};
@@ -20,6 +20,21 @@ pub struct Recurring {
     /// Newest first.
     evidence: Vec<Evidence>,
     stages: Box<[StageRecord]>,
+    pub(crate) training: Training,
+}
+
+/// The runs of a record that came with a model file.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Training {
+    /// Tells that model from others.
+    pub origin: u64,
+    /// Sorted.
+    pub jobs: Vec<u32>,
+}
+
+/// Within one signature, so few bits tell jobs apart.
+pub(crate) fn short_key(job: &Submission) -> u32 {
+    job.timed_key().0 as u32
 }
 
 impl Kept for Recurring {
@@ -32,7 +47,11 @@ impl Kept for Recurring {
         });
         let texts = name.len() + user.len() + queue.len() + requests + labels.sum::<usize>();
         let records: usize = self.stages.iter().map(StageRecord::bytes).sum();
-        texts + records + vector_bytes(stages) + vector_bytes(&self.evidence)
+        texts
+            + records
+            + vector_bytes(stages)
+            + vector_bytes(&self.evidence)
+            + vector_bytes(&self.training.jobs)
     }
 
     fn is_proven(&self) -> bool {
@@ -41,6 +60,22 @@ impl Kept for Recurring {
 }
 
 impl Recurring {
+    pub fn was_trained_on(&self, job: &Submission) -> bool {
+        self.training.jobs.binary_search(&short_key(job)).is_ok()
+    }
+
+    pub fn has_shown_its_memory(&self) -> bool {
+        self.stages.iter().any(|stage| stage.series[Target::MemoryMb as usize].len() > 0)
+    }
+
+    /// Keeps only the runs that have come since.
+    pub(crate) fn forget_training(&mut self) {
+        self.runs = self.runs.saturating_sub(std::mem::take(&mut self.training).jobs.len() as u64);
+        self.evidence.truncate(self.runs as usize);
+        let all_series = self.stages.iter_mut().flat_map(|stage| &mut stage.series);
+        all_series.for_each(|series| series.keep_latest(self.runs as usize));
+    }
+
     pub(crate) fn stage(&self, name: &str) -> Option<&StageRecord> {
         self.stages.iter().find(|known| known.name == name)
     }
@@ -73,15 +108,18 @@ impl Recurring {
     }
 
     pub(crate) fn record_run(&mut self, job: &Described, outcome: &Outcome) {
-        // A job's stages may be reported one at a time.
+        // A job may be reported a stage at a time, or again in more detail.
         let is_new_run = std::mem::replace(&mut self.last_job, job.submission.key().0) != self.last_job;
         self.runs += u64::from(is_new_run);
         self.last_finish = self.last_finish.max(outcome.known_at(job.submission));
         if !is_new_run {
-            let stages = &mut self.latest.stages;
-            let more =
-                job.submission.stages.iter().filter(|new| stages.iter().all(|old| old.name != new.name));
-            stages.extend(more.cloned().collect::<Vec<_>>());
+            for new in &job.submission.stages {
+                match self.latest.stages.iter_mut().find(|old| old.name == new.name) {
+                    Some(old) if outcome.status == Status::Succeeded => old.clone_from(new),
+                    Some(_) => {}
+                    None => self.latest.stages.push(new.clone()),
+                }
+            }
         } else if outcome.status == Status::Succeeded {
             self.latest = job.masked();
         }

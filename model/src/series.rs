@@ -64,6 +64,10 @@ impl Series {
         vector_bytes(&self.runs)
     }
 
+    pub fn keep_latest(&mut self, count: usize) {
+        *self = Self { runs: self.runs.split_off(self.len().saturating_sub(count)), ..Self::default() };
+    }
+
     /// Whether a job's own series would look at what the regressor says.
     pub fn wants_trees(&self, target: Target, purpose: Purpose) -> bool {
         let traits = traits(target, Source::Signature);

@@ -34,7 +34,7 @@ pub struct Failover<L: Link> {
     mirror: Ledger,
     progress: FxHashMap<AppId, Progress>,
     proposed: FxHashMap<GroupId, Group>,
-    /// Events that tell of outcomes that no server has acknowledged.
+    /// Two for each outcome that no server has acknowledged.
     missed: Vec<Event>,
     /// Containers granted in all, and by the stock policy.
     pub granted: u64,
@@ -70,6 +70,11 @@ impl<L: Link> Failover<L> {
             granted: 0,
             granted_by_stock: 0,
         }
+    }
+
+    /// Outcomes that no server has taken yet.
+    pub fn missed_outcomes(&self) -> usize {
+        self.missed.len() / 2
     }
 
     fn follow(&mut self, now: Timestamp, event: &Event, news: &mut News) -> Result<(), PolicyError> {

@@ -45,7 +45,13 @@ impl Controls {
     pub fn apply(&self, submission: &Submission, advice: &mut Advice) {
         let is_opted_in =
             self.opt_in.as_ref().is_none_or(|opt_in| opt_in.covers(&submission.queue, advice.signature));
-        let pins = advice.signature.and_then(|job| self.pins.get(&job));
+        let is_for_a_stage = |pin: &Pin| {
+            pin.stage.as_ref().is_none_or(|name| submission.stages.iter().any(|stage| stage.name == *name))
+        };
+        let pins = advice
+            .signature
+            .and_then(|job| self.pins.get(&job))
+            .filter(|pins| pins.iter().any(is_for_a_stage));
         advice.withheld = self.veto.or((!is_opted_in && pins.is_none()).then_some(Reason::NotOptedIn));
         let Some(pins) = pins else { return };
         for (stage, request) in advice.stages.iter_mut().zip(&submission.stages) {

@@ -6,9 +6,9 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::ModelImage;
 use crate::hub::Hub;
-use crate::net::Caller;
+use crate::net::{Caller, Connection};
 use crate::service::attached;
-use crate::wire::pb;
+use crate::wire::{invalid, pb, required};
 
 const MAX_MODEL_BYTES: usize = 1 << 30;
 
@@ -42,6 +42,7 @@ impl Admin {
 #[tonic::async_trait]
 impl pb::admin_server::Admin for Admin {
     async fn load_model(&self, request: Request<Streaming<pb::ModelPiece>>) -> Reply {
+        let _protection = attached::<Arc<Connection>, _>(&request)?.protect();
         self.audited(attached(&request)?, "load-model", self.take_model(request.into_inner()).await).await
     }
 
@@ -53,7 +54,7 @@ impl pb::admin_server::Admin for Admin {
     }
 
     async fn set_sizing(&self, request: Request<pb::SetSizingRequest>) -> Reply {
-        let is_on = request.get_ref().on;
+        let is_on = required("on", request.get_ref().on).map_err(invalid)?;
         let action = if is_on { "sizing on" } else { "sizing off" };
         self.audited(attached(&request)?, action, self.0.set_sizing(is_on).await).await
     }

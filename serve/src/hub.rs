@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tonic::Status;
-use yarnwise_scheduler::{Controls, OptIn, Reason};
+use yarnwise_scheduler::{Controls, OptIn, Reason, System};
 
 use crate::config::{Config, Limits};
 use crate::state::Keeper;
@@ -37,8 +37,8 @@ pub(crate) struct Rules {
 
 impl Rules {
     fn new(config: Arc<Config>, is_sizing_on: bool) -> Self {
-        let veto =
-            config.is_shadow.then_some(Reason::Shadow).or((!is_sizing_on).then_some(Reason::SizingOff));
+        let is_off = !is_sizing_on || !config.fixed.systems.has(System::Sizing);
+        let veto = config.is_shadow.then_some(Reason::Shadow).or(is_off.then_some(Reason::SizingOff));
         let controls = Controls { veto, ..config.controls.clone() };
         let opt_in = controls.opt_in.clone().filter(|opt_in| *opt_in != OptIn::default());
         Self { simulated_controls: Controls { opt_in, ..controls.clone() }, controls, config, is_sizing_on }
@@ -89,6 +89,7 @@ impl Hub {
 
     pub fn reload(&self) -> Result<(), ServeError> {
         let reloaded = self.try_reload();
+        self.metrics.config_fault.set(reloaded.is_err().into());
         match &reloaded {
             Ok(()) => tracing::info!("reloaded the configuration"),
             Err(cause) => tracing::error!(%cause, "the configuration stays as it was"),

@@ -105,15 +105,21 @@ impl Server {
         &self.url
     }
 
-    /// Serves until SIGINT or SIGTERM, and reloads on SIGHUP. `announce` is called once those are handled.
-    pub fn run_until_signalled(mut self, announce: impl FnOnce(&str)) -> Result<(), ServeError> {
-        let Some(mut serving) = self.serving.take() else { return Ok(()) };
-        self.runtime.block_on(async {
-            let signalled = signals(&self.hub).map_err(failed)?;
-            announce(&self.url);
+    /// Serves until SIGINT or SIGTERM, and reloads on SIGHUP. Any that come while it starts are kept until then.
+    pub fn run(
+        setup: Setup,
+        model: Option<ModelImage>,
+        announce: impl FnOnce(&str),
+    ) -> Result<(), ServeError> {
+        let waiter = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
+        let signalled = waiter.block_on(async { signals() }).map_err(failed)?;
+        let mut server = Self::start(setup, model)?;
+        announce(&server.url);
+        let Some(mut serving) = server.serving.take() else { return Ok(()) };
+        waiter.block_on(async {
             tokio::select! {
                 ended = &mut serving => return ended.map_err(failed)?,
-                () = signalled => self.stop = None,
+                () = signalled(&server.hub) => server.stop = None,
             }
             serving.await.map_err(failed)?
         })
@@ -151,7 +157,7 @@ async fn serve(
     hub: Arc<Hub>,
     mut listener: Listener,
     socket: TcpListener,
-    health: HealthReporter,
+    mut health: HealthReporter,
     stopped: oneshot::Receiver<()>,
     mut keeper_ended: oneshot::Receiver<()>,
 ) -> Result<(), ServeError> {
@@ -163,6 +169,10 @@ async fn serve(
     tracing::info!("draining");
     report(&health, ServingStatus::NotServing).await;
     hub.clusters.close();
+    for service in SERVICES {
+        // Which ends every watch of it.
+        health.clear_service_status(service).await;
+    }
     tokio::task::spawn_blocking(|| listener.drain()).await.map_err(failed)?;
     hub.keeper.stop();
     if !has_keeper || keeper_ended.await.is_err() {
@@ -172,13 +182,13 @@ async fn serve(
     Ok(())
 }
 
-/// Ends when the server should.
+/// The result ends when the server should.
 #[cfg(unix)]
-fn signals(hub: &Hub) -> io::Result<impl Future<Output = ()>> {
+fn signals() -> io::Result<impl AsyncFnOnce(&Hub)> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut hangup = signal(SignalKind::hangup())?;
-    Ok(async move {
+    Ok(async move |hub: &Hub| {
         loop {
             tokio::select! {
                 _ = interrupt.recv() => return,
@@ -190,8 +200,8 @@ fn signals(hub: &Hub) -> io::Result<impl Future<Output = ()>> {
 }
 
 #[cfg(not(unix))]
-fn signals(_: &Hub) -> io::Result<impl Future<Output = ()>> {
-    Ok(async { tokio::signal::ctrl_c().await.unwrap_or_default() })
+fn signals() -> io::Result<impl AsyncFnOnce(&Hub)> {
+    Ok(async |_: &Hub| tokio::signal::ctrl_c().await.unwrap_or_default())
 }
 
 pub(crate) fn failed(cause: impl ToString) -> ServeError {

@@ -3,7 +3,8 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use tokio_stream::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use prost::Message;
 use tonic::{Request, Response, Status, Streaming};
 use yarnwise_domain::{BlockRequest, Policy, Replicas};
 use yarnwise_features::Signature;
@@ -11,12 +12,13 @@ use yarnwise_scheduler::{Lesson, Quota};
 
 use crate::hub::Hub;
 use crate::net::{Caller, Connection, Right};
-use crate::state::{Report, Verdict};
+use crate::state::{Report, Source, Verdict};
 use crate::stream::Session;
 use crate::wire::{self, invalid, pb, required};
 
-/// Few, since a job may have many stages, and each row repeats its name.
-const SIGNATURES_IN_A_PAGE: usize = 32;
+const SIGNATURES_IN_A_STEP: usize = 32;
+/// Well within what clients take by default.
+const PAGE_BYTES: usize = 1 << 20;
 const MAX_REPORTS: usize = 10_000;
 const MAX_EXPLAINED: usize = 100;
 const DEFAULT_REPLICAS: u32 = 3;
@@ -52,6 +54,7 @@ impl pb::yarnwise_server::Yarnwise for Service {
     }
 
     async fn observe(&self, request: Request<pb::ObserveRequest>) -> Reply<pb::ObserveReply> {
+        self.0.clusters.warn_of_stranger(&request.get_ref().cluster);
         let (job_ids, reports) = self.0.work(|_| checked_reports(request.into_inner())).await?;
         let mut reply = pb::ObserveReply::default();
         for (job_id, verdict) in job_ids.into_iter().zip(self.0.keeper.learn(reports).await?) {
@@ -81,12 +84,12 @@ impl pb::yarnwise_server::Yarnwise for Service {
             Ok((known.learner.type_quotas(), known.learner.signatures()))
         });
         let (types, signatures) = listing.await?;
-        let pages: Vec<Vec<Signature>> = signatures.chunks(SIGNATURES_IN_A_PAGE).map(<[_]>::to_vec).collect();
-        let jobs = tokio_stream::iter(pages).then(move |signatures| {
+        let steps: Vec<Vec<Signature>> = signatures.chunks(SIGNATURES_IN_A_STEP).map(<[_]>::to_vec).collect();
+        let jobs = stream::iter(steps).then(move |signatures| {
             let hub = hub.clone();
-            async move { hub.work(move |hub| Ok(page(quotas(hub, &signatures), shows_names))).await }
+            async move { hub.work(move |hub| Ok(pages(quotas(hub, &signatures), shows_names))).await }
         });
-        Ok(Response::new(Box::pin(tokio_stream::once(Ok(page(types, true))).chain(jobs))))
+        Ok(Response::new(Box::pin(pages(types, true).chain(jobs.try_flatten()))))
     }
 
     async fn schedule(&self, requests: Request<Streaming<pb::ScheduleRequest>>) -> Reply<Session> {
@@ -123,7 +126,10 @@ impl pb::yarnwise_server::Yarnwise for Service {
     }
 
     async fn get_savings(&self, request: Request<pb::GetSavingsRequest>) -> Reply<pb::Savings> {
-        let (shows_names, grouping) = (self.shows_names(&request)?, request.get_ref().by().into());
+        let (shows_names, grouping) = (
+            self.shows_names(&request)?,
+            wire::known::<pb::Grouping>("by", request.get_ref().by).map_err(invalid)?.into(),
+        );
         let mut savings = self.0.work(move |hub| Ok(hub.keeper.read().tally.savings(grouping))).await?;
         savings.iter_mut().filter(|_| !shows_names).for_each(|saving| saving.name.clear());
         Ok(Response::new(pb::Savings { savings: savings.into_iter().map(Into::into).collect() }))
@@ -141,10 +147,10 @@ fn checked_reports(request: pb::ObserveRequest) -> Result<(Vec<String>, Vec<Repo
     }
     let cluster = wire::cluster_name(request.cluster)?;
     let checked = request.reports.into_iter().enumerate().map(|(index, report)| {
-        let (submission, outcome) = wire::report(report)
-            .map_err(|fault| Status::invalid_argument(format!("reports[{index}]: {fault}")))?;
+        let (submission, outcome) =
+            wire::report(report).map_err(|fault| invalid(format_args!("reports[{index}]: {fault}")))?;
         let (job_id, lesson) = (submission.job_id.clone(), Lesson::Finished { submission, outcome });
-        Ok((job_id, Report { cluster: cluster.clone(), lesson, advised_mb: Vec::new() }))
+        Ok((job_id, Report::new(&cluster, Source::History, lesson)))
     });
     checked.collect()
 }
@@ -154,7 +160,18 @@ pub(crate) fn quotas(hub: &Hub, signatures: &[Signature]) -> Vec<Quota> {
     signatures.iter().flat_map(|&job| hub.keeper.read().learner.quotas_of(job, &rules.controls)).collect()
 }
 
-fn page(mut quotas: Vec<Quota>, shows_names: bool) -> pb::QuotaPage {
-    quotas.iter_mut().filter(|_| !shows_names).for_each(|quota| quota.name.clear());
-    pb::QuotaPage { quotas: quotas.into_iter().map(Into::into).collect() }
+fn pages(quotas: Vec<Quota>, shows_names: bool) -> impl Stream<Item = Result<pb::QuotaPage, Status>> {
+    let (mut pages, mut bytes) = (Vec::<pb::QuotaPage>::new(), 0);
+    for quota in quotas {
+        let quota = pb::Quota::from(if shows_names { quota } else { Quota { name: String::new(), ..quota } });
+        bytes += quota.encoded_len();
+        match pages.last_mut() {
+            Some(page) if bytes <= PAGE_BYTES => page.quotas.push(quota),
+            _ => {
+                bytes = quota.encoded_len();
+                pages.push(pb::QuotaPage { quotas: vec![quota] });
+            }
+        }
+    }
+    stream::iter(pages.into_iter().map(Ok))
 }

@@ -29,7 +29,7 @@ pub struct Advise {
     /// A model file from `train`. With LOGS, neither this nor a server is needed
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
-    /// A running `yarnwise serve`, which uses its own risk and step
+    /// A running `yarnwise serve`, which uses its own risk and step [default for --name: YARNWISE_SERVER]
     #[arg(long, value_name = "URL", conflicts_with = "SizingFlags")]
     server: Option<String>,
     /// Whose settings and heap rules to use, where history does not say
@@ -51,7 +51,7 @@ pub struct Advise {
 #[derive(clap::Args)]
 struct Sketch {
     /// The job's name. Dates and ids in it do not matter
-    #[arg(long, allow_hyphen_values = true, requires = "source")]
+    #[arg(long, allow_hyphen_values = true)]
     name: Option<String>,
     /// Who submits it. Needed only where several users run a job of this name
     #[arg(long)]
@@ -94,7 +94,15 @@ struct Sketch {
 impl Advise {
     pub fn run(self) -> Result<()> {
         let model = self.model.as_deref().map(ModelFile::load).transpose()?;
-        let client = self.server.map(|url| Client::connect(&url, &self.credentials.into())).transpose()?;
+        // Only for one job, since LOGS are enough by themselves.
+        let from_environment =
+            std::env::var("YARNWISE_SERVER").ok().filter(|_| self.logs.is_empty() && model.is_none());
+        let server = self.server.or(from_environment);
+        if self.logs.is_empty() && model.is_none() && server.is_none() {
+            let cause = "--name needs --model, --server or YARNWISE_SERVER\n";
+            clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, cause).exit();
+        }
+        let client = server.map(|url| Client::connect(&url, &self.credentials.into())).transpose()?;
         let (mut learner, format) = (Learner::new(self.sizing.sizing()), self.output.format);
         model.as_ref().inspect(|file| learner.adopt(file));
         let framework = self.framework.unwrap_or_default();

@@ -45,6 +45,9 @@ impl Rm {
                 "warning: `capacity` placed {by_stock} of {all} containers, while the server was away or in shadow mode"
             ));
         }
+        if let missed @ 1.. = paced.policy.missed_outcomes() {
+            note(format_args!("warning: the last {missed} outcomes reached no server"));
+        }
         let name = if by_stock == all && all > 0 { PolicyName::CAPACITY } else { PolicyName::Learned };
         self.replay.report(&setting, &[(name.name(), result)])
     }

@@ -64,8 +64,7 @@ impl Serve {
             return Ok(print("The settings are valid.")?);
         }
         let _flushes_when_dropped = start_logging();
-        let server = Server::start(setup, model)?;
-        Ok(server.run_until_signalled(|url| drop(print(format_args!("listening on {url}"))))?)
+        Ok(Server::run(setup, model, |url| drop(print(format_args!("listening on {url}"))))?)
     }
 }
 

@@ -3,7 +3,7 @@
 mod value;
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
 use serde_json::Map;
@@ -58,6 +58,13 @@ impl<'a, T> Sheet<'a, T> {
         let mut out = BufWriter::new(io::stdout().lock());
         match format {
             Format::Table => writeln!(out, "{}", self.table(rows))?,
+            Format::Csv if io::stdout().is_terminal() => {
+                let mut text = Vec::new();
+                self.write_csv(&mut text, rows)?;
+                String::from_utf8_lossy(&text)
+                    .lines()
+                    .try_for_each(|line| writeln!(out, "{}", printable(line)))?;
+            }
             Format::Csv => self.write_csv(&mut out, rows)?,
             Format::Json => {
                 write!(out, "{{\"{}\": [", self.name)?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::{Value, json};
-use yarnwise_datasets::sample;
+use yarnwise_datasets::{Dataset, sample};
 use yarnwise_domain::{Policy, PolicyError, Timestamp};
 use yarnwise_serve::{Client, Credentials, Hello};
 
@@ -71,20 +71,20 @@ fn kills_at_random_moments_lose_nothing_that_was_acknowledged_and_count_nothing_
 
 #[test]
 fn a_kill_while_the_model_changes_leaves_the_old_one_or_the_new() {
-    let sandbox = Sandbox::with_history(40);
+    let sandbox = Sandbox::new();
     let models = [1, 2].map(|seed| {
-        sandbox.run(&format!("train history --seed {seed} --out model"));
-        sandbox.read("model").into_bytes()
+        Dataset::ingest(&sandbox.path(&format!("history{seed}")), &sample::jobs(seed, 40)).unwrap();
+        sandbox.run(&format!("train history{seed} --out model{seed}"));
+        sandbox.read(&format!("model{seed}")).into_bytes()
     });
-    ask(&sandbox, &sandbox.serve("--state state --model model"), "observe history");
+    let view = |server: &Running| (client(server).status().unwrap().model, client(server).quotas().unwrap());
+    let whole = [1, 2].map(|seed| view(&sandbox.serve(&format!("--state state --model model{seed}"))));
+    assert_ne!(whole[0].1, whole[1].1);
     let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
     for _ in 0..10 {
         let server = sandbox.serve("--state state");
+        assert!(whole.contains(&view(&server)));
         let client = client(&server);
-        let status = client.status().unwrap();
-        assert!(status.jobs_learned == 40 && status.model.is_some());
-        client.roll_back().unwrap();
-        client.load_model(&models[0]).unwrap();
         thread::scope(|scope| {
             scope.spawn(|| models.iter().cycle().take(1000).all(|model| client.load_model(model).is_ok()));
             thread::sleep(Duration::from_millis(random.gen_range(1..100)));

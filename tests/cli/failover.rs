@@ -62,7 +62,17 @@ fn the_stub_leaves_a_server_that_hangs_for_its_standby() {
     rm.exits(0);
     assert!(rm.stderr().contains(&format!("Connected to {}", standby.url)), "{}", rm.stderr());
     assert_each_task_ran_once(&sandbox);
-    assert!(jobs_learned(&sandbox, &standby) > 0);
+    first.signal("CONT");
+    assert!(jobs_learned(&sandbox, &first) + jobs_learned(&sandbox, &standby) >= JOBS as u64);
+}
+
+#[test]
+fn the_stub_leaves_a_server_whose_disk_is_full_for_its_standby() {
+    let sandbox = with_jobs();
+    let (full, standby) =
+        (sandbox.serve_with_file_limit(16, "--state full"), sandbox.serve("--state standby"));
+    sandbox.run(&format!("rm jobs.csv --cluster cluster.toml --server {},{}", full.url, standby.url));
+    assert_eq!(jobs_learned(&sandbox, &full) + jobs_learned(&sandbox, &standby), JOBS as u64);
 }
 
 #[test]
@@ -92,5 +102,6 @@ fn a_shadow_server_changes_nothing_and_reports_what_it_would_have_saved() {
     let requested_gb_hours = (JOBS * TASKS) as f64 * 2.0 * 25.0 / 3600.0;
     assert!((total["requested_gb_hours"].as_f64().unwrap() - requested_gb_hours).abs() < 1e-3, "{total}");
     assert!(total["mode"] == "shadow" && total["stages"] == JOBS && total["kills"] == 0, "{total}");
-    assert!((0.5..1.0 - 700.0 / 2048.0).contains(&total["saved"].as_f64().unwrap()), "{total}");
+    // The cluster grants no less than 1,024 MiB, and the first jobs keep their requests.
+    assert!((0.45..0.5).contains(&total["saved"].as_f64().unwrap()), "{total}");
 }

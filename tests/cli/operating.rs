@@ -55,6 +55,22 @@ fn a_model_is_swapped_and_rolled_back_and_feedback_carries_over() {
 }
 
 #[test]
+fn rolling_back_takes_a_wrong_models_runs_from_a_job_that_has_run_since() {
+    let sandbox = Sandbox::new();
+    sandbox.write("wrong.csv", runs("nightly", 0, 20_000));
+    sandbox.write("since.csv", runs("nightly", 100, 500).lines().take(3).collect::<Vec<_>>().join("\n"));
+    sandbox.run("train wrong.csv --out wrong.model");
+    let server = sandbox.serve("--state state --model wrong.model");
+    assert_eq!(ask(&sandbox, &server, "observe wrong.csv")["repeated"], 30, "it was trained on these");
+    ask(&sandbox, &server, "observe since.csv");
+    assert!(memory_mb(&advice(&sandbox, &server, "nightly")) > 10_000);
+
+    ask(&sandbox, &server, "admin roll-back");
+
+    assert!((500..4096).contains(&memory_mb(&advice(&sandbox, &server, "nightly"))));
+}
+
+#[test]
 fn a_bad_model_file_leaves_the_old_model_in_place() {
     let sandbox = Sandbox::with_history(30);
     sandbox.run("train history --out model");
@@ -103,6 +119,7 @@ fn a_fault_in_the_configuration_is_named_with_its_line_and_changes_nothing() {
     let faults = [
         ("shadw = true", "line 2: unknown field `shadw`"),
         ("[sizing]\nrisk = 2", "line 3"),
+        ("live.queues = ['*']", "line 2: name a queue"),
         ("[limits]\nnodes = 0", "line 3"),
         ("without = ['everything']", "line 2: there is no system"),
         ("[[pins]]\njob = { signature = 'xyz' }\nmemory_mb = 1", "line 2"),

@@ -44,7 +44,8 @@ pub fn train(jobs: &[Job], options: TrainOptions) -> Result<ModelFile, TrainErro
             rehearsal.join().unwrap_or_else(|panic| resume_unwind(panic)),
         )
     });
-    let ((model, measured_stages), (experience, accuracy)) = (fitting?, rehearsal);
+    let ((model, measured_stages), (mut experience, accuracy)) = (fitting?, rehearsal);
+    experience.mark_training(finished(), options.seed);
     let summary = Summary {
         jobs: finished().count(),
         stages: finished().map(|job| job.submission.stages.len()).sum(),

@@ -143,7 +143,15 @@ impl Ledger {
         }
     }
 
-    pub(super) fn withdraw(&mut self, group: GroupId) {
+    pub(super) fn reject(&mut self, group: GroupId) -> Result<(), PolicyError> {
+        if self.slot(group).is_some_and(|slot| slot >= self.held.len()) {
+            return Err(unknown("group", group));
+        }
+        self.withdraw(group);
+        Ok(())
+    }
+
+    fn withdraw(&mut self, group: GroupId) {
         for placement in self.settle(group).iter().flat_map(|hold| &hold.placements) {
             self.unhold(placement);
         }

@@ -153,7 +153,7 @@ impl Ledger {
                 self.expire_holds(now);
             }
             Event::Confirmed { group, containers } => self.confirm(*group, containers)?,
-            Event::Rejected(group) => self.withdraw(*group),
+            Event::Rejected(group) => self.reject(*group)?,
             Event::Running { container, placement, since } => {
                 self.adopt(since.unwrap_or(now).min(now), *container, *placement)?
             }

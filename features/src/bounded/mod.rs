@@ -78,6 +78,16 @@ impl<V: Kept, const CAPACITY: usize, const HEAP_BYTES: usize> Bounded<V, CAPACIT
         &mut entry.value
     }
 
+    /// Changes every entry, and leaves their ages as they are.
+    pub fn amend_all(&mut self, mut amend: impl FnMut(u64, &mut V)) {
+        self.close();
+        for key in self.entries.keys().copied().collect::<Vec<_>>() {
+            self.unlist(key);
+            self.entries.entry(key).and_modify(|entry| amend(key, &mut entry.value));
+            self.list(key);
+        }
+    }
+
     pub fn remove(&mut self, key: u64) -> Option<V> {
         self.close();
         self.unlist(key);

@@ -15,7 +15,7 @@ mod steps;
 use serde::{Deserialize, Serialize};
 use yarnwise_domain::{Outcome, Submission};
 use yarnwise_features::{Described, Target};
-use yarnwise_model::{Experience, Model, ModelFile};
+use yarnwise_model::{Experience, Model, ModelFile, Recurring};
 
 pub use heap::heap_mb;
 pub use quotas::{Quota, QuotaKind};
@@ -67,6 +67,10 @@ impl Learner {
         Self { sizing, learned }
     }
 
+    pub fn sizing(&self) -> Sizing {
+        self.sizing
+    }
+
     pub fn learned(&self) -> &Learned {
         &self.learned
     }
@@ -96,6 +100,20 @@ impl Learner {
             }
             has_more
         }
+    }
+
+    /// As [`Self::adoption`], and jobs that have run under the present model lose its runs too.
+    pub fn reversion(&self, file: ModelFile) -> impl FnMut(&mut Self) -> bool + use<> {
+        let (mut adopt, mut disinherit) = (self.adoption(file), self.learned.experience.disinheritance());
+        let mut is_adopting = true;
+        move |learner| {
+            is_adopting = is_adopting && adopt(learner);
+            is_adopting || disinherit(&mut learner.learned.experience)
+        }
+    }
+
+    pub fn record_of(&self, submission: &Submission) -> Option<&Recurring> {
+        self.learned.experience.recurring(&Described::new(submission))
     }
 
     pub fn advise(&self, submission: &Submission) -> Advice {

@@ -14,6 +14,9 @@ impl Learner {
         let usual_stages = usual.map_or(&[][..], |usual| &usual.stages);
         if let Some(usual) = usual {
             sketch.user.clone_from(&usual.user);
+            if sketch.queue.is_empty() {
+                sketch.queue.clone_from(&usual.queue);
+            }
             sketch.is_open_ended |= usual.is_open_ended;
             if sketch.framework == Framework::Other {
                 sketch.framework = usual.framework;

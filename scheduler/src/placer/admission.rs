@@ -92,7 +92,9 @@ impl<A: Advisor> Scheduler<A> {
         let memory_mb = u32::try_from(killed.memory_mb()).unwrap_or(u32::MAX);
         let larger = self.advisor.size_after_kill(&app.submission, stage as usize, memory_mb);
         self.advisor.learn(Lesson::Killed { submission: (*app.submission).clone(), stage, memory_mb })?;
-        if tracked.is_sized {
+        // It may have been cut before a replay, by rules that have changed since.
+        let is_cut = app.submission.stages[stage as usize].memory_mb > Some(memory_mb);
+        if tracked.is_sized || is_cut {
             // Less than the advice is worth a try where the advice would make the job impossible.
             let mut rise_mb = u64::from(larger.saturating_sub(memory_mb));
             let size = loop {

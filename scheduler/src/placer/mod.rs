@@ -62,6 +62,8 @@ pub struct Census {
 #[derive(Default)]
 struct Placer {
     systems: Systems,
+    /// Another policy places the containers.
+    only_listens: bool,
     now: Timestamp,
     reviewed_at: Timestamp,
     ledger: Ledger,
@@ -115,7 +117,9 @@ impl<A: Advisor> Policy for Scheduler<A> {
         decisions: &mut Vec<Decision>,
     ) -> Result<(), PolicyError> {
         self.placer.now = now;
-        let heard = events.iter().try_for_each(|event| self.hear(event, decisions));
+        let heard = events.iter().enumerate().try_for_each(|(index, event)| {
+            self.hear(event, decisions).map_err(|fault| fault.in_event(index))
+        });
         if heard.is_ok() {
             self.placer.review_if_due(decisions);
         }
@@ -132,6 +136,13 @@ impl<A: Advisor> Policy for Scheduler<A> {
 impl<A: Advisor> Scheduler<A> {
     pub fn new(advisor: A, systems: Systems) -> Self {
         Self { advisor, placer: Placer { systems, ..Placer::default() } }
+    }
+
+    /// It follows a cluster that another policy schedules, and its decisions are to be dropped.
+    pub fn listening(advisor: A, systems: Systems) -> Self {
+        // Resizing and draining are booked as soon as they are decided, and here would never happen.
+        let systems = systems.and_without(System::Elastic);
+        Self { advisor, placer: Placer { systems, only_listens: true, ..Placer::default() } }
     }
 
     pub fn advisor_mut(&mut self) -> &mut A {
@@ -186,7 +197,7 @@ impl<A: Advisor> Scheduler<A> {
 impl Placer {
     fn react(&mut self, event: &Event, decisions: &mut Vec<Decision>) {
         match event {
-            Event::Heartbeat(node) => {
+            Event::Heartbeat(node) if !self.only_listens => {
                 self.review_if_due(decisions);
                 self.fill(*node, decisions);
             }

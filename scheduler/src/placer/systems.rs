@@ -66,7 +66,7 @@ impl Systems {
         Self { off: self.off | system.bits() }
     }
 
-    pub(super) fn has(self, system: System) -> bool {
+    pub fn has(self, system: System) -> bool {
         self.off & system.bits() == 0
     }
 }

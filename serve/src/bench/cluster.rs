@@ -163,7 +163,7 @@ impl Talker for BusyCluster {
         self.sequence += 1;
         let request = pb::ScheduleRequest {
             sequence: self.sequence,
-            time_ms: self.now().0,
+            time_ms: Some(self.now().0),
             hello: (self.sequence == 1).then(pb::Hello::default),
             events: std::mem::replace(&mut self.outbox, Vec::with_capacity(4)),
         };

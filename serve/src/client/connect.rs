@@ -14,6 +14,16 @@ use crate::net::{is_loopback_host, read_token};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// For what the TLS library says of certificates that openssl readily makes.
+const HINTS: [(&str, &str); 3] = [
+    (
+        "UnsupportedCertVersion",
+        "both sides need X.509 version 3 certificates, so sign them with an extension",
+    ),
+    ("CaUsedAsEndEntity", "the server's certificate must be signed by an authority, and not be one"),
+    ("UnknownIssuer", "give the server's authority with --ca"),
+];
+
 /// Files, in PEM but for the token.
 #[derive(Debug, Clone, Default)]
 pub struct Credentials {
@@ -37,7 +47,12 @@ impl Interceptor for Bearer {
 }
 
 pub(super) fn root_cause(error: &dyn Error) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+    let cause =
+        std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string();
+    match HINTS.iter().find(|(sign, _)| cause.contains(sign)) {
+        Some((_, hint)) => format!("{cause}; {hint}"),
+        None => cause,
+    }
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, String> {

@@ -157,7 +157,7 @@ impl Client {
     }
 
     pub fn set_sizing(&self, on: bool) -> Result<ServerStatus, ClientError> {
-        self.call(self.admin().set_sizing(pb::SetSizingRequest { on })).map(Into::into)
+        self.call(self.admin().set_sizing(pb::SetSizingRequest { on: Some(on) })).map(Into::into)
     }
 
     pub fn reload(&self) -> Result<ServerStatus, ClientError> {

@@ -87,7 +87,7 @@ impl Policy for RemotePolicy {
                 events.push(event);
             }
             let reply =
-                self.exchange(pb::ScheduleRequest { time_ms: now.0, events, ..Default::default() })?;
+                self.exchange(pb::ScheduleRequest { time_ms: Some(now.0), events, ..Default::default() })?;
             // A kind that this build does not know comes from a newer server, and may be passed over.
             for kind in reply.decisions.into_iter().filter_map(|decision| decision.kind) {
                 decisions.push(kind.try_into().map_err(|fault| self.client.error(fault, false))?);

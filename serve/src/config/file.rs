@@ -40,7 +40,7 @@ pub(super) struct Sizing {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Live {
-    pub queues: Vec<String>,
+    pub queues: Vec<Spanned<String>>,
     pub jobs: Vec<Spanned<Job>>,
 }
 

@@ -89,12 +89,19 @@ impl Setup {
     }
 
     fn over(&self, file: File) -> Result<Config, Fault> {
-        let state = self.state.clone().or(file.state.as_ref().map(|state| self.beside_file(state)));
+        let in_file = file.state.as_ref().filter(|state| !state.as_os_str().is_empty());
+        let state = self.state.clone().or(in_file.map(|state| self.beside_file(state)));
+        if state.as_ref().is_some_and(|state| state.exists() && !state.is_dir()) {
+            return Err(Fault(None, "`state` names a file, and must name a folder".into()));
+        }
         let sizing = Sizing::or_default(
             self.risk.or(file.sizing.risk),
             self.memory_step_mb.or(file.sizing.memory_step_mb.map(|amount| amount.0)),
             self.max_memory_mb.or(file.sizing.max_memory_mb.map(|amount| amount.0)),
         );
+        if sizing.maximum_mb.is_some_and(|most| most < sizing.memory_step_mb) {
+            return Err(Fault(None, "the largest size is below the memory step".into()));
+        }
         Ok(Config {
             fixed: Fixed {
                 state: state.ok_or(Fault(None, "`state` is missing, and so is --state".into()))?,
@@ -168,7 +175,15 @@ impl Fixed {
 
 fn controls(file: &File, sizing: Sizing) -> Result<Controls, Fault> {
     let jobs = file.live.jobs.iter().map(|job| signature(job.get_ref()).map_err(at(job)));
-    let opt_in = OptIn { queues: file.live.queues.clone(), jobs: jobs.collect::<Result<_, _>>()? };
+    if let Some(queue) =
+        file.live.queues.iter().find(|queue| queue.get_ref().is_empty() || queue.get_ref().contains('*'))
+    {
+        return Err(at(queue)("name a queue, which covers those under it, or \"root\" for all".into()));
+    }
+    let opt_in = OptIn {
+        queues: file.live.queues.iter().map(|queue| queue.get_ref().clone()).collect(),
+        jobs: jobs.collect::<Result<_, _>>()?,
+    };
     let mut controls = Controls { opt_in: Some(opt_in), ..Controls::default() };
     for entry in &file.pins {
         let file::Pin { job, stage, memory_mb, vcores } = entry.get_ref();

@@ -67,8 +67,10 @@ pub(super) async fn admit(State(gate): State<Gate>, mut request: Request, next: 
     };
     let response = match gate.check(&request, is_grpc, needs) {
         Ok(caller) => {
-            gate.connection.touch();
-            caller.map(|caller| request.extensions_mut().insert(caller));
+            if let Some(caller) = caller {
+                gate.connection.touch();
+                request.extensions_mut().insert(caller);
+            }
             request.extensions_mut().insert(gate.connection.clone());
             next.run(request).await
         }

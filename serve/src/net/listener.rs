@@ -33,8 +33,9 @@ const AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 pub(crate) struct Connection {
     pub peer: SocketAddr,
-    last_call: Mutex<Instant>,
-    /// A ResourceManager's stream holds a clone.
+    /// Or when it was opened, and whether it has shown any right.
+    last_call: Mutex<(bool, Instant)>,
+    /// A ResourceManager's stream holds a clone, as does a model's upload.
     streams: Arc<()>,
     drain: Notify,
     close: Notify,
@@ -42,7 +43,7 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub(super) fn touch(&self) {
-        *self.last_call.lock() = Instant::now();
+        *self.last_call.lock() = (true, Instant::now());
     }
 
     /// While the result lives, the connection is not closed to make room for another.
@@ -99,7 +100,7 @@ impl Listener {
         stream.set_nodelay(true)?;
         let stream = stream.into_std()?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (last_call, (streams, drain, close)) = (Mutex::new(Instant::now()), Default::default());
+        let (last_call, (streams, drain, close)) = (Mutex::new((false, Instant::now())), Default::default());
         let connection = Arc::new(Connection { peer, last_call, streams, drain, close });
         let gate =
             Gate { hub: self.hub.clone(), connection: connection.clone(), certificate_names: [].into() };
@@ -118,7 +119,7 @@ impl Listener {
         Ok(())
     }
 
-    /// At the limit the longest idle connection goes, so that idlers cannot lock a ResourceManager out.
+    /// At the limit a stranger goes, or else the longest idle, so that nobody can lock a ResourceManager out.
     fn make_room(&mut self) -> bool {
         self.open.retain(|(_, thread)| !thread.is_finished());
         if self.open.len() < self.hub.limits.connections.get() {

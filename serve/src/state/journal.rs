@@ -104,6 +104,10 @@ impl Journal {
         Ok(())
     }
 
+    pub fn has_entries(&self) -> bool {
+        self.appended_bytes > 0
+    }
+
     pub fn is_long(&self) -> bool {
         self.is_torn || self.appended_bytes > self.snapshot_bytes.clamp(JOURNAL_BYTES.0, JOURNAL_BYTES.1)
     }

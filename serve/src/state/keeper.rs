@@ -9,12 +9,13 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use tokio::sync::oneshot;
 use tonic::Status;
 
-use super::{Known, Report, State, Verdict};
+use super::{Known, Recollection, Report, State, Verdict};
 use crate::ServeError;
 
 enum Order {
     /// From a stream. All that are waiting share one write.
-    Learn(Report),
+    Learn(Box<Report>),
+    Recollect(u64, Recollection),
     Run(Box<dyn FnOnce(&mut State) + Send>),
     Stop,
 }
@@ -31,6 +32,7 @@ pub(crate) struct Keeper {
 struct Backlog {
     observed: AtomicUsize,
     streamed: AtomicUsize,
+    recollected: AtomicUsize,
     lost: AtomicUsize,
 }
 
@@ -73,9 +75,17 @@ impl Keeper {
     pub fn learn_later(&self, report: Report) {
         if self.backlog.streamed.load(Relaxed) < self.most_waiting {
             self.backlog.streamed.fetch_add(1, Relaxed);
-            drop(self.orders.send(Order::Learn(report)));
+            drop(self.orders.send(Order::Learn(Box::new(report))));
         } else {
             self.backlog.lost.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Nothing depends on it, so it is dropped while the keeper is behind.
+    pub fn recollect_later(&self, job: u64, recollection: Recollection) {
+        if self.backlog.recollected.load(Relaxed) < self.most_waiting {
+            self.backlog.recollected.fetch_add(1, Relaxed);
+            drop(self.orders.send(Order::Recollect(job, recollection)));
         }
     }
 
@@ -116,7 +126,10 @@ impl Keeper {
 
 fn answer<T>(reply: Option<Result<T, ServeError>>) -> Result<T, Status> {
     let reply = reply.ok_or_else(|| Status::unavailable("the server is stopping"))?;
-    reply.map_err(|cause| Status::unavailable(cause.to_string()))
+    reply.map_err(|cause| match cause {
+        ServeError::Model { .. } => Status::failed_precondition(cause.to_string()),
+        _ => Status::unavailable(cause.to_string()),
+    })
 }
 
 fn keep(mut state: State, inbox: &mpsc::Receiver<Order>, backlog: &Backlog) {
@@ -124,7 +137,12 @@ fn keep(mut state: State, inbox: &mpsc::Receiver<Order>, backlog: &Backlog) {
         let mut reports = Vec::new();
         let other = std::iter::once(first).chain(inbox.try_iter()).find_map(|order| match order {
             Order::Learn(report) => {
-                reports.push(report);
+                reports.push(*report);
+                None
+            }
+            Order::Recollect(job, recollection) => {
+                state.recollect(job, recollection);
+                backlog.recollected.fetch_sub(1, Relaxed);
                 None
             }
             other => Some(other),
@@ -136,7 +154,7 @@ fn keep(mut state: State, inbox: &mpsc::Receiver<Order>, backlog: &Backlog) {
         backlog.streamed.fetch_sub(count, Relaxed);
         match other {
             Some(Order::Run(work)) => work(&mut state),
-            Some(Order::Stop) => return,
+            Some(Order::Stop) => return state.close(),
             _ => {}
         }
         state.save_if_due();

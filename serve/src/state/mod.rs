@@ -4,6 +4,7 @@
 mod journal;
 mod keeper;
 mod models;
+mod recollection;
 mod seen;
 mod tally;
 #[cfg(test)]
@@ -24,6 +25,8 @@ use journal::Journal;
 pub(crate) use keeper::Keeper;
 pub use models::{ModelImage, ModelInfo};
 use models::{Models, Shelf};
+use recollection::{Foresight, Recollections};
+pub(crate) use recollection::{Recollection, job_key};
 use seen::Seen;
 pub(crate) use tally::{Fading, Tally};
 pub use tally::{Grouping, Saving};
@@ -55,10 +58,31 @@ enum Entry {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Report {
-    pub cluster: String,
-    pub lesson: Lesson,
-    /// For each stage, where a stream saw the job's submission.
-    pub advised_mb: Vec<u32>,
+    cluster: String,
+    source: Source,
+    lesson: Lesson,
+    foresight: Foresight,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Source {
+    History,
+    ResourceManager,
+    Simulation,
+}
+
+impl Report {
+    pub fn new(cluster: &str, source: Source, lesson: Lesson) -> Self {
+        Self { cluster: cluster.to_owned(), source, lesson, foresight: Foresight::default() }
+    }
+
+    /// A real ResourceManager sees no peaks, and the job's history will tell more.
+    fn is_provisional(&self) -> bool {
+        let Lesson::Finished { outcome, .. } = &self.lesson else { return false };
+        self.source == Source::ResourceManager
+            && outcome.stages.iter().all(|stage| stage.peak_memory_mb.is_none())
+    }
 }
 
 /// What request handlers read. Only the [`State`] changes it, for microseconds at a time.
@@ -74,6 +98,7 @@ pub(crate) struct Known {
 pub(crate) struct State {
     known: Arc<RwLock<Known>>,
     seen: Seen,
+    recollections: Recollections,
     journal: Journal,
     shelf: Shelf,
     is_save_due: bool,
@@ -95,7 +120,8 @@ impl State {
             disk_fault: None,
         };
         let (known, shelf) = (Arc::new(RwLock::new(known)), Shelf::new(folder));
-        let mut state = Self { known, seen, journal, shelf, is_save_due: false };
+        let mut state =
+            Self { known, seen, recollections: Recollections::default(), journal, shelf, is_save_due: false };
         entries.into_iter().try_for_each(|entry| state.apply(entry))?;
         if is_new {
             state.save()?;
@@ -112,6 +138,10 @@ impl State {
         }
         self.write(&entries)?;
         entries.into_iter().try_for_each(|entry| self.apply(entry)).map(|()| verdicts)
+    }
+
+    pub fn recollect(&mut self, job: u64, recollection: Recollection) {
+        self.recollections.keep(job, recollection);
     }
 
     pub fn load_model(&mut self, ModelImage { info, file, bytes }: ModelImage) -> Result<(), ServeError> {
@@ -134,6 +164,7 @@ impl State {
     pub fn switch_sizing_off(&mut self, is_off: bool) -> Result<(), ServeError> {
         // In force whether or not this write succeeds, so a later snapshot must have it too.
         self.change().is_sizing_off = is_off;
+        self.is_save_due = true;
         self.write(&[Entry::SizingOff(is_off)])
     }
 
@@ -151,6 +182,12 @@ impl State {
         Ok(())
     }
 
+    /// So that a restart with other settings does not judge the latest outcomes anew.
+    fn close(mut self) {
+        self.is_save_due |= self.journal.has_entries();
+        self.save_if_due();
+    }
+
     fn save_if_due(&mut self) {
         if std::mem::take(&mut self.is_save_due) || self.journal.is_long() {
             match self.save() {
@@ -166,22 +203,31 @@ impl State {
     fn screen(&self, report: &mut Report, in_batch: &mut FxHashSet<u64>) -> Verdict {
         let (time, ids) = seen::identify(&report.cluster, &report.lesson);
         let is_known = |id: &u64| self.seen.contains(*id) || in_batch.contains(id);
-        let is_news: Vec<bool> = ids.iter().map(|ids| !ids.iter().any(is_known)).collect();
-        if !is_news.contains(&true) {
+        let is_news: Vec<bool> = ids.iter().map(|ids| ids.is_news(is_known)).collect();
+        if !is_news.contains(&true) || self.adds_nothing(report) {
             return Verdict::Repeated;
         }
-        if let Lesson::Finished { outcome, .. } = &mut report.lesson {
+        if let Lesson::Finished { submission, outcome } = &mut report.lesson {
             if outcome.status == Status::Incomplete {
                 return Verdict::Unfinished;
             }
             if let Some(horizon) = self.seen.forgotten(time) {
                 return Verdict::TooOld { horizon };
             }
+            report.foresight = self.recollections.complete(&report.cluster, submission, outcome);
             let repeats = outcome.stages.iter_mut().zip(is_news).filter(|(_, is_news)| !is_news);
             repeats.for_each(|(stage, _)| *stage = StageOutcome::default());
         }
-        in_batch.extend(ids.as_flattened());
+        in_batch.extend(ids.iter().flat_map(|ids| ids.own));
         Verdict::Learned
+    }
+
+    fn adds_nothing(&self, report: &Report) -> bool {
+        let Lesson::Finished { submission, .. } = &report.lesson else { return false };
+        self.known.read().learner.record_of(submission).is_some_and(|record| {
+            report.source == Source::History && record.was_trained_on(submission)
+                || report.is_provisional() && record.has_shown_its_memory()
+        })
     }
 
     fn write(&mut self, entries: &[Entry]) -> Result<(), ServeError> {
@@ -218,18 +264,29 @@ impl State {
 
     fn take_in(&mut self, report: &Report) {
         let (time, ids) = seen::identify(&report.cluster, &report.lesson);
-        ids.into_iter().flatten().for_each(|id| self.seen.insert(time, id));
+        let is_first = !ids.iter().flat_map(|ids| ids.other).any(|id| self.seen.contains(id));
+        ids.iter().flat_map(|ids| ids.own).for_each(|id| self.seen.insert(time, id));
         let Lesson::Finished { submission, outcome } = &report.lesson else {
             return self.change().learner.learn(&report.lesson);
         };
         let Some(review) = self.known.read().learner.review(submission, outcome) else { return };
         let mut known = self.change();
         known.learner.accept(&review);
-        known.tally.add(&review, &report.advised_mb);
+        known.tally.jobs += u64::from(is_first);
+        if !report.is_provisional() {
+            let step_mb = report.foresight.step_mb.max(known.learner.sizing().memory_step_mb);
+            known.tally.add(&review, &Foresight { step_mb, ..report.foresight.clone() });
+        }
     }
 
     fn adopt(&mut self, models: Models, file: ModelFile) {
-        let mut step = self.known.read().learner.adoption(file);
+        let known = self.known.read();
+        let mut step: Box<dyn FnMut(&mut Learner) -> bool> = if models.earlier() < known.models.earlier() {
+            Box::new(known.learner.reversion(file))
+        } else {
+            Box::new(known.learner.adoption(file))
+        };
+        drop(known);
         let mut known = self.change();
         while step(&mut known.learner) {
             RwLockWriteGuard::bump(&mut known);

@@ -19,21 +19,43 @@ pub(super) struct Seen {
     ids: FxHashSet<u64>,
 }
 
-/// A lesson's time, and for each stage that it tells of, an id from each of the job's two keys.
-pub(super) fn identify(cluster: &str, lesson: &Lesson) -> (Timestamp, Vec<[u64; 2]>) {
+/// One stage of one job.
+pub(super) struct StageIds {
+    /// From each of the job's two keys.
+    pub own: [u64; 2],
+    /// Those of a report that has the peak where this one lacks it, or the other way round.
+    pub other: [u64; 2],
+    pub has_peak: bool,
+}
+
+/// A lesson's time, and the stages that it tells of.
+pub(super) fn identify(cluster: &str, lesson: &Lesson) -> (Timestamp, Vec<StageIds>) {
     let ids = |job: &Submission, stage: &str, detail: &[u8]| {
         [job.key(), job.timed_key()]
             .map(|key| digest([cluster.as_bytes(), &key.0.to_le_bytes(), stage.as_bytes(), detail]))
     };
     match lesson {
-        Lesson::Finished { submission, outcome } => (
-            outcome.known_at(submission),
-            submission.stages.iter().map(|stage| ids(submission, &stage.name, b"")).collect(),
-        ),
+        Lesson::Finished { submission, outcome } => {
+            let stages = submission.stages.iter().zip(&outcome.stages).map(|(stage, result)| {
+                let has_peak = result.peak_memory_mb.is_some();
+                let [own, other] =
+                    [has_peak, !has_peak].map(|has| ids(submission, &stage.name, &[has.into()]));
+                StageIds { own, other, has_peak }
+            });
+            (outcome.known_at(submission), stages.collect())
+        }
         Lesson::Killed { submission, stage, memory_mb } => {
             let stage = submission.stages.get(*stage as usize).map_or("", |stage| &stage.name);
-            (submission.submit_time, vec![ids(submission, stage, &memory_mb.to_le_bytes())])
+            let own = ids(submission, stage, &memory_mb.to_le_bytes());
+            (submission.submit_time, vec![StageIds { own, other: own, has_peak: false }])
         }
+    }
+}
+
+impl StageIds {
+    /// A report without the peak never keeps out one that has it.
+    pub fn is_news(&self, is_known: impl Fn(&u64) -> bool) -> bool {
+        !self.own.iter().any(&is_known) && (self.has_peak || !self.other.iter().any(is_known))
     }
 }
 

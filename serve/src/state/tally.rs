@@ -5,6 +5,8 @@ use yarnwise_domain::{Status, digest, queue_name};
 use yarnwise_features::{Bounded, Kept, Signature};
 use yarnwise_scheduler::Review;
 
+use super::Foresight;
+
 const MAX_QUEUES: usize = 1000;
 const MAX_JOBS: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 4 << 20;
@@ -113,7 +115,9 @@ struct Account {
 
 impl Account {
     /// `None` for a stage that does not show whether the size would do.
-    fn of(review: &Review, stage: usize, advised_mb: u32) -> Option<Self> {
+    fn of(review: &Review, stage: usize, advised_mb: u32, step_mb: u32) -> Option<Self> {
+        let granted = |size: u32| size.next_multiple_of(step_mb.max(1));
+        let advised_mb = granted(advised_mb);
         let (request, result) = (&review.job.submission.stages[stage], &review.outcome.stages[stage]);
         let has_succeeded = review.outcome.status == Status::Succeeded;
         let peak = result.peak_memory_mb.filter(|_| has_succeeded);
@@ -126,7 +130,7 @@ impl Account {
         let (advised, seconds) =
             (f64::from(advised_mb), f64::from(request.tasks) * result.task_seconds.unwrap_or(0.0));
         let mut account = Self { stages: 1, kills: is_too_small(advised_mb).into(), ..Self::default() };
-        if let Some(requested_mb) = request.memory_mb {
+        if let Some(requested_mb) = request.memory_mb.map(granted) {
             // The worst case: every task is killed at its very end, and runs again.
             let cost = |size: u32| {
                 let retry = f64::from(requested_mb.max(size)).max(peak.unwrap_or(0.0));
@@ -155,14 +159,14 @@ impl Account {
 }
 
 impl Tally {
-    /// `advised_mb` has each stage's advice at submission, if that was seen.
-    pub fn add(&mut self, review: &Review, advised_mb: &[u32]) {
-        self.jobs += 1;
+    pub(super) fn add(&mut self, review: &Review, foresight: &Foresight) {
         let mut accounts = [Account::default(); 2];
         for (stage, result) in review.outcome.stages.iter().enumerate() {
             let now = review.advice(stage).map(|advice| advice.memory_mb);
-            let advised_mb = result.advised_mb.or(advised_mb.get(stage).copied()).or(now);
-            if let Some(account) = advised_mb.and_then(|size| Account::of(review, stage, size)) {
+            let advised_mb = result.advised_mb.or(foresight.advised_mb.get(stage).copied().flatten()).or(now);
+            if let Some(account) =
+                advised_mb.and_then(|size| Account::of(review, stage, size, foresight.step_mb))
+            {
                 let mode = usize::from(result.advised_mb.is_some());
                 accounts[mode].add(&account);
                 self.recent[mode].kill_rate.add(account.kills as f64, 1.0);

@@ -22,7 +22,7 @@ fn open(folder: &Path) -> Result<State, ServeError> {
 }
 
 fn learn(state: &mut State, cluster: &str, lessons: Vec<Lesson>) -> Result<Vec<Verdict>, ServeError> {
-    let report = |lesson| Report { cluster: cluster.into(), lesson, advised_mb: Vec::new() };
+    let report = |lesson| Report::new(cluster, Source::History, lesson);
     state.learn(lessons.into_iter().map(report).collect())
 }
 

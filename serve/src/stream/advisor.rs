@@ -2,34 +2,25 @@
 
 use std::sync::Arc;
 
-use yarnwise_domain::{PolicyError, Submission};
-use yarnwise_features::{Bounded, Kept};
+use yarnwise_domain::{Limits, PolicyError, Submission};
 use yarnwise_scheduler::{Advice, Advisor, Learner, Lesson, Reason};
 
 use crate::hub::Hub;
-use crate::state::Report;
-
-const MAX_JOBS: usize = 100_000;
+use crate::state::{Recollection, Report, Source, job_key};
 
 pub(crate) struct ServedAdvisor {
     hub: Arc<Hub>,
     cluster: String,
-    is_simulated: bool,
+    source: Source,
     is_shadow: bool,
-    /// For jobs that keep their own sizes, what we would have given them.
-    withheld: Bounded<Withheld, MAX_JOBS>,
+    pub limits: Limits,
     /// Of the request in hand.
     lessons: Vec<Report>,
 }
 
-#[derive(Default)]
-struct Withheld(Vec<u32>);
-
-impl Kept for Withheld {}
-
 impl ServedAdvisor {
-    pub fn new(hub: Arc<Hub>, cluster: String, is_simulated: bool, is_shadow: bool) -> Self {
-        Self { hub, cluster, is_simulated, is_shadow, withheld: Bounded::default(), lessons: Vec::new() }
+    pub fn new(hub: Arc<Hub>, cluster: String, source: Source, is_shadow: bool) -> Self {
+        Self { hub, cluster, source, is_shadow, limits: Limits::default(), lessons: Vec::new() }
     }
 
     pub fn hand_over_lessons(&mut self) {
@@ -41,13 +32,12 @@ impl Advisor for ServedAdvisor {
     fn advise(&mut self, submission: &Submission) -> Advice {
         let mut advice = Learner::advise(&self.hub.keeper.glance().learner, submission);
         let rules = self.hub.rules();
-        let controls = if self.is_simulated { &rules.simulated_controls } else { &rules.controls };
+        let controls =
+            if self.source == Source::Simulation { &rules.simulated_controls } else { &rules.controls };
         controls.apply(submission, &mut advice);
         advice.withheld = self.is_shadow.then_some(Reason::Shadow).or(advice.withheld);
-        if advice.withheld.is_some() {
-            self.withheld.change(submission.key().0).0 =
-                advice.stages.iter().map(|stage| stage.memory_mb).collect();
-        }
+        let recollection = Recollection::new(submission, &advice, self.limits);
+        self.hub.keeper.recollect_later(job_key(&self.cluster, submission), recollection);
         advice
     }
 
@@ -60,13 +50,8 @@ impl Advisor for ServedAdvisor {
     }
 
     fn learn(&mut self, lesson: Lesson) -> Result<(), PolicyError> {
-        let withheld = match &lesson {
-            Lesson::Finished { submission, .. } => self.withheld.remove(submission.key().0),
-            Lesson::Killed { .. } => None,
-        };
-        let report =
-            Report { cluster: self.cluster.clone(), lesson, advised_mb: withheld.unwrap_or_default().0 };
-        if !self.is_simulated {
+        let report = Report::new(&self.cluster, self.source, lesson);
+        if self.source != Source::Simulation {
             self.lessons.push(report);
             return Ok(());
         }

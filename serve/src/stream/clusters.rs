@@ -92,6 +92,7 @@ impl Seat {
 struct Seats {
     by_name: BTreeMap<String, Seat>,
     is_closed: bool,
+    has_warned: bool,
 }
 
 pub(crate) struct Clusters {
@@ -133,6 +134,19 @@ impl Clusters {
             earlier.dismiss(fenced(cluster.epoch));
         }
         Ok(dismissed)
+    }
+
+    /// Once, since the likely cause is a reporter that was not given its cluster's name.
+    pub fn warn_of_stranger(&self, name: &str) {
+        let (mut seats, name) = (self.seats.lock(), if name.is_empty() { DEFAULT_CLUSTER } else { name });
+        if !seats.by_name.is_empty()
+            && !seats.by_name.contains_key(name)
+            && !std::mem::replace(&mut seats.has_warned, true)
+        {
+            tracing::warn!(
+                "outcomes name a cluster that no ResourceManager has; if it is the same one, they count twice"
+            );
+        }
     }
 
     pub fn end_all(&self, cause: &str) {

@@ -12,11 +12,12 @@ use tokio::sync::oneshot;
 use tokio_stream::Stream;
 use tonic::{Status, Streaming};
 use yarnwise_domain::{Decision, Event, Policy, Timestamp};
-use yarnwise_scheduler::{Census, Scheduler, System};
+use yarnwise_scheduler::{Census, Scheduler};
 
-use crate::config::Limits;
+use crate::config::{Config, Limits};
 use crate::hub::Hub;
 use crate::net::{Caller, Connection};
+use crate::state::Source;
 use crate::wire::{self, pb};
 use advisor::ServedAdvisor;
 use clusters::Cluster;
@@ -25,6 +26,7 @@ pub(crate) use clusters::Clusters;
 pub(crate) struct Session {
     hub: Arc<Hub>,
     caller: Caller,
+    admitted_under: Arc<Config>,
     connection: Arc<Connection>,
     /// `None` once the stream has ended.
     requests: Option<Streaming<pb::ScheduleRequest>>,
@@ -51,16 +53,29 @@ impl Session {
         requests: Streaming<pb::ScheduleRequest>,
     ) -> Self {
         let (requests, events, decisions) = (Some(requests), Vec::new(), Vec::new());
-        Self { hub, caller, connection, requests, joined: None, sequence: 0, events, decisions }
+        let admitted_under = hub.rules().config.clone();
+        Self {
+            hub,
+            caller,
+            admitted_under,
+            connection,
+            requests,
+            joined: None,
+            sequence: 0,
+            events,
+            decisions,
+        }
     }
 
     fn answer(&mut self, request: pb::ScheduleRequest) -> Result<pb::ScheduleReply, Status> {
         let started = Instant::now();
-        let (sequence, now) = (self.sequence + 1, Timestamp(request.time_ms));
+        let sequence = self.sequence + 1;
         if request.sequence != sequence {
             let cause = format!("expected request {sequence}, and got {}", request.sequence);
             return Err(Status::failed_precondition(cause));
         }
+        let time_ms = request.time_ms.or((request.hello.is_some() && request.events.is_empty()).then_some(0));
+        let now = Timestamp(wire::required("time_ms", time_ms).map_err(wire::invalid)?);
         if !Timestamp::PLAUSIBLE.contains(&now) {
             return Err(Status::invalid_argument(format!(
                 "time_ms is {now}, outside the years 1970 to 2999"
@@ -68,7 +83,7 @@ impl Session {
         }
         self.events.clear();
         for (index, event) in request.events.into_iter().enumerate() {
-            let refused = |fault| Status::invalid_argument(format!("events[{index}]: {fault}"));
+            let refused = |fault| wire::invalid(format_args!("events[{index}]: {fault}"));
             self.events.push(event.try_into().map_err(refused)?);
         }
         let cluster = match (&self.joined, request.hello) {
@@ -86,14 +101,16 @@ impl Session {
 
     fn cluster_for(&self, hello: pb::Hello) -> Result<Cluster, Status> {
         let (name, rules) = (wire::cluster_name(hello.cluster)?, self.hub.rules());
+        if !rules.config.access.keeps_schedulers_of(&self.admitted_under.access) {
+            return Err(Status::unavailable("the server's configuration has changed; connect again"));
+        }
         // A deposed ResourceManager is turned away before any of its events is heard.
         self.hub.clusters.check(&name, hello.epoch)?;
         let is_shadow = hello.shadow || rules.config.is_shadow;
-        // Resizing and draining are booked as soon as they are decided, and in shadow never happen.
-        let systems = rules.config.fixed.systems;
-        let systems = if is_shadow { systems.and_without(System::Elastic) } else { systems };
-        let advisor = ServedAdvisor::new(self.hub.clone(), name.clone(), hello.simulated, is_shadow);
-        Ok(Cluster::new(name, hello.epoch, is_shadow, Scheduler::new(advisor, systems)))
+        let source = if hello.simulated { Source::Simulation } else { Source::ResourceManager };
+        let advisor = ServedAdvisor::new(self.hub.clone(), name.clone(), source, is_shadow);
+        let start = if is_shadow { Scheduler::listening } else { Scheduler::new };
+        Ok(Cluster::new(name, hello.epoch, is_shadow, start(advisor, rules.config.fixed.systems)))
     }
 
     /// Only a request that has proved good fences another stream, or teaches the learner.
@@ -103,8 +120,10 @@ impl Session {
         scheduler: &mut Scheduler<ServedAdvisor>,
         now: Timestamp,
     ) -> Result<(), Status> {
-        if cluster.is_shadow {
-            self.events.retain(|event| !matches!(event, Event::Heartbeat(_)));
+        for event in &self.events {
+            if let Event::Configured(config) = event {
+                scheduler.advisor_mut().limits = config.limits;
+            }
         }
         // A bare hello is no tick, or connecting would shift the scheduler's reviews.
         if self.joined.is_some() || !self.events.is_empty() {

@@ -1,3 +1,4 @@
+use prost::Message;
 use tonic_health::pb::health_client::HealthClient;
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus};
 use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
@@ -8,7 +9,12 @@ use super::harness::*;
 
 #[test]
 fn one_bad_report_is_named_and_none_of_its_call_is_learned() {
-    let faults: [(&str, fn(&mut pb::Submission, &mut pb::Outcome)); 8] = [
+    type Spoil = fn(&mut pb::Submission, &mut pb::Outcome);
+    let faults: [(&str, Spoil); 10] = [
+        ("advised_mb", |_, outcome| outcome.stages[0].advised_mb = Some(0)),
+        ("stage", |job, _| {
+            job.stages = vec![pb::StageRequest { name: "é".repeat(30_000), ..Default::default() }; 2]
+        }),
         ("peak_memory_mb", |_, outcome| outcome.stages[0].peak_memory_mb = Some(f64::NAN)),
         ("task_seconds", |_, outcome| outcome.stages[0].task_seconds = Some(-1.0)),
         ("cpu_seconds", |_, outcome| outcome.stages[0].cpu_seconds = Some(f64::INFINITY)),
@@ -69,4 +75,45 @@ fn health_and_reflection_know_both_services() {
         let health = harness.wait(HealthClient::new(harness.channel()).check(request)).unwrap();
         assert_eq!(health.get_ref().status(), ServingStatus::Serving);
     }
+}
+
+#[test]
+fn every_method_needs_its_right_and_only_admin_changes_the_server() {
+    let file = prost_types::FileDescriptorSet::decode(pb::DESCRIPTORS).unwrap().file.remove(0);
+    let allowed = |right: &str| {
+        let harness = Harness::with_token(&format!("['{right}']"));
+        let methods = file
+            .service
+            .iter()
+            .flat_map(|service| service.method.iter().map(|method| (service.name(), method.name())));
+        let is_allowed = |(service, method): &(&str, &str)| {
+            let path = format!("/yarnwise.v1.{service}/{method}");
+            let mut grpc = tonic::client::Grpc::new(harness.transport());
+            let reply = harness.wait(async {
+                grpc.ready().await.unwrap();
+                let codec = tonic_prost::ProstCodec::<(), ()>::default();
+                grpc.server_streaming(Request::new(()), path.parse().unwrap(), codec).await
+            });
+            reply.err().is_none_or(|status| status.code() != Code::PermissionDenied)
+        };
+        methods.filter(is_allowed).map(|(_, method)| method).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(allowed("advise"), "Advise PlaceBlocks");
+    assert_eq!(allowed("observe"), "Observe");
+    assert_eq!(allowed("schedule"), "Schedule PlaceBlocks");
+    assert_eq!(allowed("monitor"), "ListQuotas Explain GetSavings GetStatus");
+    assert_eq!(allowed("admin"), "LoadModel RollBack SetSizing Reload");
+}
+
+#[test]
+fn a_job_with_long_names_and_many_stages_fits_the_pages_of_the_quota_table() {
+    let harness = Harness::new("");
+    let stages =
+        (0..200).map(|index| pb::StageRequest { name: format!("stage {index}"), ..Default::default() });
+    let job = pb::Submission { user: "u".repeat(60_000), stages: stages.collect(), ..submission(1) };
+    let outcome = pb::Outcome { stages: vec![outcome(500.0).stages[0]; 200], ..outcome(500.0) };
+    harness.observe(vec![pb::Report { submission: Some(job), outcome: Some(outcome) }]).unwrap();
+    let mut pages = harness.wait(harness.grpc().list_quotas(pb::ListQuotasRequest {})).unwrap().into_inner();
+    let rows = std::iter::from_fn(|| harness.wait(pages.message()).unwrap()).map(|page| page.quotas.len());
+    assert_eq!(rows.sum::<usize>(), 201);
 }

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
+use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint};
-pub use tonic::{Code, Status, Streaming};
+pub use tonic::{Code, Request, Status, Streaming};
 
 pub(super) use crate::wire::pb::{self, event::Kind, yarnwise_client::YarnwiseClient};
 use crate::{Client, Credentials, Server, Setup};
@@ -14,6 +15,14 @@ use crate::{Client, Credentials, Server, Setup};
 pub const NOW: i64 = 1_700_000_000_000;
 /// Only a test that has already failed waits so long.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+const TOKEN: &str = "0123456789abcdef";
+
+type Transport = InterceptedService<Channel, fn(Request<()>) -> Result<Request<()>, Status>>;
+
+pub fn token_client(rights: &str) -> String {
+    format!("[[clients]]\nname = 'test'\ntoken_file = 'token'\nrights = {rights}")
+}
 
 pub struct Harness {
     pub runtime: Runtime,
@@ -26,8 +35,13 @@ impl Harness {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("server.toml");
         std::fs::write(&file, config).unwrap();
+        std::fs::write(folder.path().join("token"), TOKEN).unwrap();
         let setup = Setup { file: Some(file), ..Setup::local(&folder.path().join("state")) };
         Self { runtime: Runtime::new().unwrap(), server: Server::start(setup, None).unwrap(), folder }
+    }
+
+    pub fn with_token(rights: &str) -> Self {
+        Self::new(&token_client(rights))
     }
 
     pub fn reconfigure(&self, config: &str) {
@@ -43,12 +57,20 @@ impl Harness {
         self.wait(Endpoint::from_shared(self.server.url().to_owned()).unwrap().connect()).unwrap()
     }
 
-    pub fn grpc(&self) -> YarnwiseClient<Channel> {
-        YarnwiseClient::new(self.channel())
+    pub fn transport(&self) -> Transport {
+        InterceptedService::new(self.channel(), |mut request| {
+            request.metadata_mut().insert("authorization", format!("Bearer {TOKEN}").parse().unwrap());
+            Ok(request)
+        })
+    }
+
+    pub fn grpc(&self) -> YarnwiseClient<Transport> {
+        YarnwiseClient::new(self.transport())
     }
 
     pub fn client(&self) -> Client {
-        Client::connect(self.server.url(), &Credentials::default()).unwrap()
+        let token_file = Some(self.folder.path().join("token"));
+        Client::connect(self.server.url(), &Credentials { token_file, ..Credentials::default() }).unwrap()
     }
 
     pub fn observe(&self, reports: Vec<pb::Report>) -> Result<pb::ObserveReply, Status> {
@@ -109,7 +131,7 @@ impl Rm<'_> {
     pub fn request(&mut self, events: Vec<Kind>) -> pb::ScheduleRequest {
         self.sequence += 1;
         let events = events.into_iter().map(|kind| pb::Event { kind: Some(kind) }).collect();
-        pb::ScheduleRequest { sequence: self.sequence, time_ms: NOW, hello: self.hello.take(), events }
+        pb::ScheduleRequest { sequence: self.sequence, time_ms: Some(NOW), hello: self.hello.take(), events }
     }
 
     pub fn send(&mut self, request: pb::ScheduleRequest) -> Result<pb::ScheduleReply, Status> {
@@ -181,4 +203,24 @@ pub fn opening() -> Vec<Kind> {
 
 pub fn finished(app: u64, peak_mb: f64) -> Kind {
     Kind::Finished(pb::Finished { app, outcome: Some(outcome(peak_mb)) })
+}
+
+pub fn running(container: u64, node: u32) -> Kind {
+    let placement = pb::Placement {
+        app: 1,
+        priority: 20,
+        stage: Some(0),
+        node,
+        size: size(4096, 1),
+        ..Default::default()
+    };
+    Kind::Running(pb::Running { container, placement: Some(placement), start_time_ms: None })
+}
+
+pub fn sizes(reply: &pb::ScheduleReply) -> Vec<u64> {
+    let sized = reply.decisions.iter().filter_map(|decision| match &decision.kind {
+        Some(pb::decision::Kind::Size(sized)) => Some(sized.size?.memory_mb),
+        _ => None,
+    });
+    sized.collect()
 }

@@ -2,5 +2,6 @@
 
 mod calls;
 mod harness;
+mod sizing;
 mod streams;
 mod web;

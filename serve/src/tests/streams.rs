@@ -1,25 +1,5 @@
 use super::harness::*;
 
-fn running(container: u64, node: u32) -> Kind {
-    let placement = pb::Placement {
-        app: 1,
-        priority: 20,
-        stage: Some(0),
-        node,
-        size: size(4096, 1),
-        ..Default::default()
-    };
-    Kind::Running(pb::Running { container, placement: Some(placement), start_time_ms: None })
-}
-
-fn sizes(reply: &pb::ScheduleReply) -> Vec<u64> {
-    let sized = reply.decisions.iter().filter_map(|decision| match &decision.kind {
-        Some(pb::decision::Kind::Size(sized)) => Some(sized.size?.memory_mb),
-        _ => None,
-    });
-    sized.collect()
-}
-
 #[test]
 fn a_bad_event_gets_its_status_teaches_nothing_and_harms_no_other_stream() {
     let node_of = |node: pb::Node| Kind::NodeAdded(pb::Node { id: 5, ..node });
@@ -31,6 +11,7 @@ fn a_bad_event_gets_its_status_teaches_nothing_and_harms_no_other_stream() {
         node_of(pb::Node::default()),
         Kind::Asked(ask(1, u32::MAX)),
         Kind::Asked(pb::Ask { size: size(0, 0), ..ask(1, 1) }),
+        Kind::Asked(pb::Ask { widest: 9, ..ask(1, 1) }),
         Kind::Submitted(Box::default()),
         Kind::Loaded(pb::Load { app: 1, arrivals_per_s: Some(f64::INFINITY), ..Default::default() }),
         finished(1, f64::NAN),
@@ -42,6 +23,7 @@ fn a_bad_event_gets_its_status_teaches_nothing_and_harms_no_other_stream() {
         Kind::Asked(ask(77, 1)),
         Kind::Asked(pb::Ask { stage: Some(9), ..ask(1, 1) }),
         Kind::Confirmed(pb::Confirmed { group: 77, containers: vec![1] }),
+        Kind::Rejected(77),
         running(1, 77),
         submitted(1),
     ];
@@ -53,7 +35,7 @@ fn a_bad_event_gets_its_status_teaches_nothing_and_harms_no_other_stream() {
         let mut rm = harness.stream("east", 1);
         rm.tell([opening(), vec![submitted(2)]].concat()).unwrap();
         let refusal = rm.tell(vec![finished(2, 500.0), event.clone()]).expect_err(&format!("{event:?}"));
-        assert_eq!(refusal.code(), code, "{event:?}: {refusal}");
+        assert!(refusal.code() == code && refusal.message().contains("events[1]"), "{event:?}: {refusal}");
     }
     assert_eq!(harness.jobs_learned(), 0);
     assert_eq!(placements(&other.tell(opening()).unwrap()).len(), 2);
@@ -73,7 +55,8 @@ fn requests_must_come_in_order_after_one_hello_at_a_plausible_time() {
     };
     assert_eq!(second(|request| request.sequence = 1), Code::FailedPrecondition);
     assert_eq!(second(|request| request.sequence = 3), Code::FailedPrecondition);
-    assert_eq!(second(|request| request.time_ms = i64::MIN), Code::InvalidArgument);
+    assert_eq!(second(|request| request.time_ms = Some(i64::MIN)), Code::InvalidArgument);
+    assert_eq!(second(|request| request.time_ms = None), Code::InvalidArgument);
     assert_eq!(second(|request| request.hello = Some(pb::Hello::default())), Code::InvalidArgument);
     assert_eq!(second(|request| request.events.push(pb::Event::default())), Code::InvalidArgument);
     let mut rude = harness.stream("", 1);
@@ -175,39 +158,9 @@ fn idle_connections_cannot_lock_a_resource_manager_out() {
 }
 
 #[test]
-fn a_real_clusters_jobs_are_sized_only_once_they_opt_in_and_until_the_switch_is_off() {
-    let harness = Harness::new("");
-    harness.observe((100..130).map(|serial| report(serial, 500.0)).collect()).unwrap();
-    let mut rm = harness.stream("east", 1);
-    rm.tell(vec![node(0)]).unwrap();
-    let mut is_cut = |app| sizes(&rm.tell(vec![submitted(app)]).unwrap()).iter().any(|&size| size < 4096);
-    assert!(!is_cut(1));
-    harness.reconfigure("live.queues = ['default']");
-    assert!(is_cut(2));
-    harness.client().set_sizing(false).unwrap();
-    assert!(!is_cut(3));
-    harness.client().set_sizing(true).unwrap();
-    assert!(is_cut(4));
-}
-
-#[test]
-fn in_shadow_it_decides_nothing_and_books_what_it_would_have_advised() {
-    let harness = Harness::new("shadow = true\nlive.queues = ['root']");
-    harness.observe((100..130).map(|serial| report(serial, 500.0)).collect()).unwrap();
-    let total = || harness.client().savings(crate::Grouping::Cluster).unwrap().remove(0);
-    let before = total();
-    let mut rm = harness.stream("east", 1);
-
-    let reply = rm.tell(opening()).unwrap();
-    // By the time that this job ends, the advice would have held it.
-    harness.observe((200..210).map(|serial| report(serial, 3000.0)).collect()).unwrap();
-    let between = total();
-    rm.tell(vec![finished(1, 3000.0)]).unwrap();
-
-    assert!(reply.shadow && reply.decisions.is_empty());
-    assert_eq!(harness.jobs_learned(), 41);
-    assert!(!before.is_live && before.saved_share() > Some(0.5), "{before:?}");
-    assert_eq!((total().stages, total().kills), (between.stages + 1, between.kills + 1));
-    harness.reconfigure("");
-    assert_eq!(rm.hear().unwrap_err().code(), Code::Unavailable, "so that it connects again, and is served");
+fn a_stream_that_says_hello_after_its_right_was_withdrawn_is_refused() {
+    let harness = Harness::with_token("['schedule', 'admin']");
+    let mut late = harness.stream("east", 1);
+    harness.reconfigure(&token_client("['admin']"));
+    assert_eq!(late.tell(opening()).unwrap_err().code(), Code::Unavailable);
 }

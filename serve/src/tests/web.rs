@@ -54,10 +54,10 @@ fn metrics_tell_the_realised_kill_rate_slack_drift_and_latency() {
     let harness = Harness::new("");
     let on_advice = |serial, peak_mb| {
         let mut outcome = outcome(peak_mb);
-        outcome.stages[0].advised_mb = Some(1000);
+        outcome.stages[0].advised_mb = Some(1024);
         pb::Report { submission: Some(submission(serial)), outcome: Some(outcome) }
     };
-    harness.observe((0..30).map(|serial| on_advice(serial, 750.0)).collect()).unwrap();
+    harness.observe((0..30).map(|serial| on_advice(serial, 768.0)).collect()).unwrap();
     harness.observe((30..40).map(|serial| on_advice(serial, 1500.0)).collect()).unwrap();
     harness.stream("east", 1).tell(opening()).unwrap();
 

@@ -16,6 +16,8 @@ use crate::hub::Hub;
 use crate::state::{Fading, Tally};
 use crate::{ClusterStatus, Grouping, Saving};
 
+const BYTE_SECONDS_PER_GB_HOUR: f64 = (3600_u64 << 30) as f64;
+
 type Labels = Vec<(&'static str, String)>;
 
 /// What is counted as it happens. The rest is read when Prometheus asks.
@@ -25,14 +27,15 @@ pub(crate) struct Metrics {
     placements: Counter,
     calls: Family<Labels, Counter>,
     stream_ends: Family<Labels, Counter>,
+    pub config_fault: Gauge,
 }
 
 impl Default for Metrics {
     fn default() -> Self {
-        let (heartbeats, placements, calls, stream_ends) = Default::default();
+        let (heartbeats, placements, calls, stream_ends, config_fault) = Default::default();
         // From 2 µs to 1 s.
         let decision_seconds = Histogram::new(exponential_buckets(2e-6, 2.0, 20));
-        Self { decision_seconds, heartbeats, placements, calls, stream_ends }
+        Self { decision_seconds, heartbeats, placements, calls, stream_ends, config_fault }
     }
 }
 
@@ -94,6 +97,7 @@ impl Scrape {
             "From a stream's request to its reply",
             metrics.decision_seconds.clone(),
         );
+        registry.register("config_fault", "1 if the latest reload was refused", metrics.config_fault.clone());
         registry.register("heartbeats", "Node heartbeats heard", metrics.heartbeats.clone());
         registry.register("placements", "Containers proposed", metrics.placements.clone());
         registry.register("calls", "Calls, by how they were answered", metrics.calls.clone());
@@ -127,11 +131,15 @@ impl Scrape {
         self.counters("stages", "Stages judged against their advice", totals(|saving| saving.stages as f64));
         self.counters("kills", "Stages whose advice was too small", totals(|saving| saving.kills as f64));
         self.counters(
-            "requested_gb_hours",
+            "requested_byte_seconds",
             "Memory held as requested",
-            totals(|saving| saving.requested_gb_hours),
+            totals(|saving| saving.requested_gb_hours * BYTE_SECONDS_PER_GB_HOUR),
         );
-        self.counters("advised_gb_hours", "Memory held as advised", totals(|saving| saving.advised_gb_hours));
+        self.counters(
+            "advised_byte_seconds",
+            "Memory held as advised",
+            totals(|saving| saving.advised_gb_hours * BYTE_SECONDS_PER_GB_HOUR),
+        );
         let known = |key, names: [&'static str; 2], values: [Fading; 2]| {
             names
                 .into_iter()

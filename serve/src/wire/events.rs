@@ -9,7 +9,7 @@ use super::cluster::{amount, resources};
 use super::decisions::stage;
 use super::pb::count::Location as Place;
 use super::pb::{self, event};
-use super::required;
+use super::{known, required};
 
 fn submitted(app: AppId, submission: &Submission, resumed: Option<pb::Progress>) -> event::Kind {
     event::Kind::Submitted(Box::new(pb::Submitted {
@@ -108,7 +108,7 @@ impl TryFrom<pb::Event> for Event {
             },
             Kind::Ended(ended) => Self::Ended {
                 container: ContainerId(ended.container),
-                exit: match ended.exit() {
+                exit: match known("exit", ended.exit)? {
                     pb::Exit::Finished => Exit::Finished,
                     pb::Exit::OutOfMemory => Exit::OutOfMemory,
                     pb::Exit::Unspecified => Exit::Released,
@@ -148,7 +148,7 @@ impl TryFrom<pb::Ask> for Ask {
     type Error = Invalid;
 
     fn try_from(ask: pb::Ask) -> Result<Self, Invalid> {
-        let widest = ask.widest().into();
+        let widest = known::<pb::Locality>("widest", ask.widest)?.into();
         let counts = ask.counts.into_iter().map(|count| match count.location {
             Some(Place::Node(node)) => (Location::Node(NodeId(node)), count.containers),
             Some(Place::Rack(rack)) => (Location::Rack(RackId(rack)), count.containers),

@@ -2,7 +2,7 @@ use yarnwise_domain::{
     Framework, Invalid, Outcome, StageOutcome, StageRequest, Status, Submission, Timestamp,
 };
 
-use super::{pb, required};
+use super::{known, pb, required};
 
 const FRAMEWORKS: [(Framework, pb::Framework); 3] = [
     (Framework::MapReduce, pb::Framework::Mapreduce),
@@ -141,7 +141,8 @@ impl TryFrom<pb::Outcome> for Outcome {
     type Error = Invalid;
 
     fn try_from(outcome: pb::Outcome) -> Result<Self, Invalid> {
-        let status = required("status", STATUSES.iter().find(|pair| pair.1 == outcome.status()))?.0;
+        let status: pb::JobStatus = known("status", outcome.status)?;
+        let status = required("status", STATUSES.iter().find(|pair| pair.1 == status))?.0;
         let stages = outcome.stages.into_iter().map(|stage| StageOutcome {
             task_seconds: stage.task_seconds,
             cpu_seconds: stage.cpu_seconds,

@@ -14,6 +14,7 @@ use yarnwise_domain::{Invalid, PolicyError};
 pub(crate) use jobs::{report, sketch};
 
 const MAX_NAME_BYTES: usize = 256;
+const MAX_STATUS_BYTES: usize = 1024;
 
 pub(crate) mod pb {
     tonic::include_proto!("yarnwise.v1");
@@ -25,8 +26,16 @@ pub(crate) fn required<T>(field: &'static str, value: Option<T>) -> Result<T, In
     value.ok_or_else(|| Invalid::new(field, "is missing"))
 }
 
-pub(crate) fn invalid(fault: Invalid) -> Status {
-    Status::invalid_argument(fault.to_string())
+/// It travels in a header, which clients limit, and it may quote a long name.
+pub(crate) fn invalid(fault: impl ToString) -> Status {
+    let mut text = fault.to_string();
+    text.truncate(text.floor_char_boundary(MAX_STATUS_BYTES));
+    Status::invalid_argument(text)
+}
+
+/// An unknown value may be a constraint from a newer client, so it is not taken for the default.
+pub(crate) fn known<T: TryFrom<i32>>(field: &'static str, value: i32) -> Result<T, Invalid> {
+    T::try_from(value).map_err(|_| Invalid::new(field, format!("has the unknown value {value}")))
 }
 
 pub(crate) fn status(error: PolicyError) -> Status {
