@@ -40,7 +40,7 @@ fn a_version_1_state_opens() {
     let sandbox = with_examples(&["state-v1/state", "state-v1/models/1020ec0e988556cf"]);
     let server = sandbox.serve("--state state-v1");
     assert_knows_the_nightly_job(&sandbox.json(&format!("advise --server {} --name nightly", server.url)));
-    assert_eq!(sandbox.json(&format!("observe jobs.csv --server {}", server.url))["learned"], 0);
+    assert_eq!(sandbox.json(&format!("observe jobs.csv --server {}", server.url))["repeated"], 12);
     let status = sandbox.json(&format!("admin roll-back --server {}", server.url));
-    assert!(status["jobs_learned"] == 24 && status["sizing_on"] == false, "{status}");
+    assert!(status["jobs_learned"] == 36 && status["sizing_on"] == false, "{status}");
 }

@@ -23,7 +23,7 @@ impl Ledger {
             if placement.role == Role::Master {
                 by_masters += placement.size;
             }
-            gang_slots += u64::from(app.submission.is_gang(placement.role));
+            gang_slots += u64::from(app.is_gang(placement.role));
         }
         for (id, node) in &self.nodes {
             agree(format_args!("node {id}"), node.used, by_node.get(id))?;

@@ -25,6 +25,12 @@ impl Node {
     pub fn free(&self) -> Resources {
         if self.is_draining { Resources::NONE } else { self.info.capacity - self.used }
     }
+
+    /// Not even the smallest container fits.
+    #[inline]
+    pub(super) fn is_full(&self, minimum: Resources) -> bool {
+        !minimum.fits_in(self.info.capacity - self.used)
+    }
 }
 
 #[derive(Debug)]
@@ -37,6 +43,7 @@ pub struct App {
     pub user: usize,
     /// The part of `used` that is its application master.
     pub master: Resources,
+    pub(super) has_gangs: bool,
     /// How many containers each stage has, running and held.
     pub(super) placed: SmallVec<[u32; 4]>,
     /// By rising priority number.
@@ -66,6 +73,11 @@ impl App {
     #[inline]
     pub fn placed(&self, stage: usize) -> u32 {
         self.placed[stage]
+    }
+
+    #[inline]
+    pub fn is_gang(&self, role: Role) -> bool {
+        self.has_gangs && self.submission.is_gang(role)
     }
 
     #[inline]

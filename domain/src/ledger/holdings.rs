@@ -182,11 +182,17 @@ impl Ledger {
             Change::Take => *total += size,
             Change::GiveBack => *total -= size,
         };
+        let was_full = node.is_full(self.config.limits.minimum);
         let step = if change == Change::Take { 1 } else { -1 };
         let (queue, user) = (&mut self.queues.all[app.queue], &mut self.users.all[app.user]);
         [&mut node.used, &mut app.used, &mut self.used, &mut queue.used, &mut user.used]
             .into_iter()
             .for_each(book);
+        match (was_full, node.is_full(self.config.limits.minimum)) {
+            (true, false) => _ = self.not_full.insert(placement.node),
+            (false, true) => _ = self.not_full.remove(&placement.node),
+            _ => {}
+        }
         match role {
             Role::Master => {
                 [&mut app.master, &mut self.used_by_masters, &mut queue.masters].into_iter().for_each(book);
@@ -196,7 +202,7 @@ impl Ledger {
                 *placed = placed.saturating_add_signed(step);
             }
         }
-        if app.submission.is_gang(role) {
+        if app.is_gang(role) {
             user.gang_slots = user.gang_slots.saturating_add_signed(step.into());
         }
         match change {

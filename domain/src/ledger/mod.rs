@@ -44,6 +44,8 @@ pub struct Ledger {
     shapes: Shapes,
     spare_nodes: u32,
     nodes: FxHashMap<NodeId, Node>,
+    /// On a busy cluster these are few, so asking here spares most looks at a node.
+    not_full: FxHashSet<NodeId>,
     apps: FxHashMap<AppId, App>,
     /// For telling news of what has gone from news of what never was.
     removed_nodes: FxHashSet<NodeId>,
@@ -95,6 +97,12 @@ impl Ledger {
     #[inline]
     pub fn node(&self, id: NodeId) -> Option<&Node> {
         self.nodes.get(&id)
+    }
+
+    /// Unless it is certainly full.
+    #[inline]
+    pub fn node_with_room(&self, id: NodeId) -> Option<&Node> {
+        self.not_full.contains(&id).then(|| self.node(id))?
     }
 
     #[inline]
@@ -175,6 +183,9 @@ impl Ledger {
 
     fn configure(&mut self, now: Timestamp, config: &Config) -> Result<(), PolicyError> {
         config.validate()?;
+        if self.config.limits != config.limits {
+            self.not_full.extend(self.nodes.keys());
+        }
         self.config = config.clone();
         self.configured_at.get_or_insert(now);
         (0..self.queues.all.len()).for_each(|queue| self.apply_rule(queue));
@@ -212,6 +223,7 @@ impl Ledger {
             self.shapes.add(info.capacity);
         }
         self.nodes.insert(info.id, node);
+        self.not_full.insert(info.id);
         Ok(())
     }
 
@@ -225,6 +237,7 @@ impl Ledger {
             self.removed_nodes.clear();
         }
         self.removed_nodes.insert(id);
+        self.not_full.remove(&id);
         self.capacity -= info.capacity;
         if info.is_spare {
             self.spare_nodes -= 1;
@@ -243,6 +256,7 @@ impl Ledger {
             queue: self.queues.join(queue_name(&submission.queue)),
             user: self.users.join(&submission.user),
             master: Resources::NONE,
+            has_gangs: submission.stages.iter().any(|stage| stage.is_gang),
             placed: smallvec![0; submission.stages.len()],
             demands: Vec::new(),
             blacklist: Vec::new(),

@@ -5,6 +5,7 @@ use crate::{Resources, Spare};
 
 impl Ledger {
     /// What queues' shares are of: the cluster with all of its spare nodes running.
+    #[inline]
     pub fn whole(&self) -> Resources {
         let stopped = |spare: Spare| spare.nodes.saturating_sub(self.spare_nodes).into();
         self.config.spare.map_or(self.capacity, |spare| self.capacity + spare.capacity.times(stopped(spare)))

@@ -36,7 +36,7 @@ impl Ledger {
         let app = self.app(id)?;
         let demand = app.demand(priority).filter(|demand| demand.pending() > 0)?;
         let verdict = match demand.role {
-            Role::Stage(stage) if app.submission.is_gang(demand.role) => {
+            Role::Stage(stage) if app.is_gang(demand.role) => {
                 let members = app.submission.phase(stage as usize).filter_map(|stage| {
                     let demand = app.demand_for(stage as u32).filter(|demand| demand.pending() > 0)?;
                     Some((demand.size, app.submission.stages[stage].least_containers().min(demand.pending())))

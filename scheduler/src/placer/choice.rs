@@ -102,7 +102,7 @@ impl Placer {
     }
 
     pub(super) fn weigh_one(&self, seeker: &Seeker, node: NodeId) -> Option<Choice> {
-        self.weigh(seeker, self.ledger.node(node)?)
+        self.weigh(seeker, self.ledger.node_with_room(node)?)
     }
 
     fn weigh(&self, seeker: &Seeker, node: &Node) -> Option<Choice> {

@@ -2,7 +2,7 @@
 //! goes to asks that will make do with it.
 
 use smallvec::SmallVec;
-use yarnwise_domain::{AppId, Decision, Group, NodeId, Timestamp};
+use yarnwise_domain::{AppId, Decision, Group, Node, NodeId, Timestamp};
 
 use super::choice::{Choice, Flaw, Seeker};
 use super::gang::Gang;
@@ -38,8 +38,14 @@ impl Placer {
         let most_decisions = (decisions.len() + MAX_PLACEMENTS).min(MAX_DECISIONS);
         let mut passed = SmallVec::<[AppId; LOOK_AHEAD]>::new();
         let mut making_do = SmallVec::<[Rank; 2]>::new();
+        let mut lined_up_at = None;
         while decisions.len() < most_decisions && (passed.len() < LOOK_AHEAD || making_do.is_empty()) {
-            let Some(rank) = self.next_in_line(beating, &passed) else { break };
+            // Holdings, and so the order, change only with a decision.
+            if lined_up_at.replace(decisions.len()) != Some(decisions.len()) && !self.line_up(beating) {
+                break;
+            }
+            let mut in_order = std::iter::from_fn(|| self.queues.next_of(&mut self.lineup));
+            let Some(rank) = in_order.find(|rank| !passed.contains(&rank.app)) else { break };
             // A queue that is below its guarantee yields to no other.
             if making_do.first().is_some_and(|first| rank.has_guarantee_met && !first.has_guarantee_met) {
                 break;
@@ -65,11 +71,15 @@ impl Placer {
         }
     }
 
-    fn next_in_line(&mut self, node: NodeId, passed: &[AppId]) -> Option<Rank> {
-        let room = Some(self.ledger.node(node)?.free())
-            .filter(|&room| self.ledger.config().limits.minimum.fits_in(room))?;
+    /// Returns whether the node has room.
+    fn line_up(&mut self, node: NodeId) -> bool {
+        let room = self.ledger.node(node).map(Node::free);
+        let Some(room) = room.filter(|&room| self.ledger.config().limits.minimum.fits_in(room)) else {
+            return false;
+        };
         self.requeue_changed();
-        self.queues.heads(&self.ledger, room, passed).min()
+        self.queues.line_up(&mut self.lineup, &self.ledger, room);
+        true
     }
 
     /// An ask that has just searched in vain looks only at the node that reports, since any other

@@ -69,13 +69,18 @@ impl Members<'_> {
 }
 
 impl Placer {
+    #[inline]
     pub(super) fn gang<'a>(&self, seeker: &Seeker<'a>) -> Gang<'a> {
-        let (app, role) = (seeker.app, seeker.demand.role);
-        let (Role::Stage(stage), true) =
-            (role, app.submission.is_gang(role) && self.systems.has(System::Bsp))
-        else {
-            return Gang::None;
-        };
+        match seeker.demand.role {
+            Role::Stage(stage) if self.systems.has(System::Bsp) && seeker.app.is_gang(seeker.demand.role) => {
+                Self::gang_of_stage(seeker, stage)
+            }
+            _ => Gang::None,
+        }
+    }
+
+    fn gang_of_stage<'a>(seeker: &Seeker<'a>, stage: u32) -> Gang<'a> {
+        let app = seeker.app;
         let (mut members, mut missing) = (Vec::new(), 0);
         for stage in app.submission.phase(stage as usize) {
             let (request, role) = (&app.submission.stages[stage], Role::Stage(stage as u32));

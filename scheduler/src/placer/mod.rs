@@ -38,7 +38,7 @@ use fairness::{Fairness, Urgency};
 use fpga::Accelerators;
 use locality::{Levels, Patience};
 use node_kinds::NodeKinds;
-use queues::{Queues, Rank, Ticket};
+use queues::{Lineup, Queues, Rank, Ticket};
 use reservation::Reservations;
 pub use systems::{System, Systems};
 use traffic::Traffic;
@@ -69,6 +69,7 @@ struct Placer {
     ledger: Ledger,
     apps: FxHashMap<AppId, Tracked>,
     queues: Queues,
+    lineup: Lineup,
     /// Out of the queues until the next review, since no heartbeat before then can help them.
     parked: Vec<AppId>,
     /// The furthest back in the queues that anyone has been served since the last review.

@@ -2,6 +2,7 @@
 //! first; then, at equal priority, the types below their share. The rest borrow what is left.
 
 use std::collections::BTreeSet;
+use std::ops::Bound::{Excluded, Unbounded};
 
 use yarnwise_domain::{App, AppId, Demand, Ledger, Resources, Role, Timestamp};
 
@@ -12,7 +13,22 @@ use super::masters;
 pub(super) struct Queues {
     types: Vec<JobType>,
     /// By size, so that a search looks at one application for each size, however many wait.
-    lines: Vec<(Line, BTreeSet<Turn>)>,
+    lines: Vec<(Line, Waiting)>,
+}
+
+/// Never empty.
+struct Waiting {
+    /// The least of `turns`, kept at hand for the many looks at every line.
+    first: Turn,
+    turns: BTreeSet<Turn>,
+}
+
+/// All who wait for room of some size, in order. It holds until any holdings change.
+#[derive(Default)]
+pub(super) struct Lineup {
+    /// The next of each line.
+    heads: Vec<(Rank, Line)>,
+    taken: Option<usize>,
 }
 
 #[derive(Default)]
@@ -95,7 +111,7 @@ impl Queues {
         self.types[job_type].used = self.types[job_type].used - ticket.used + app.used;
         ticket.used = app.used;
         // A gang may fit the cluster though not the node that reports.
-        let size = |ask: &Demand| if app.submission.is_gang(ask.role) { Resources::NONE } else { ask.size };
+        let size = |ask: &Demand| if app.is_gang(ask.role) { Resources::NONE } else { ask.size };
         let line = |ask: &Demand| Line {
             size: size(ask),
             is_for_masters: ask.role == Role::Master,
@@ -111,17 +127,22 @@ impl Queues {
         }
         if let Some((line, turn)) = place {
             let at = self.find(line).unwrap_or_else(|at| {
-                self.lines.insert(at, (line, BTreeSet::new()));
+                self.lines.insert(at, (line, Waiting { first: turn, turns: BTreeSet::new() }));
                 at
             });
-            self.lines[at].1.insert(turn);
+            let waiting = &mut self.lines[at].1;
+            waiting.turns.insert(turn);
+            waiting.first = waiting.first.min(turn);
         }
         if let Some((line, turn)) = std::mem::replace(&mut ticket.place, place)
             && let Ok(at) = self.find(line)
-            && self.lines[at].1.remove(&turn)
-            && self.lines[at].1.is_empty()
+            && self.lines[at].1.turns.remove(&turn)
+            && self.lines[at].1.first == turn
         {
-            self.lines.remove(at);
+            match self.lines[at].1.turns.first() {
+                Some(&first) => self.lines[at].1.first = first,
+                None => drop(self.lines.remove(at)),
+            }
         }
     }
 
@@ -130,22 +151,46 @@ impl Queues {
     }
 
     /// The first of each line that fits in `room` and that the administrator's limits allow.
-    pub fn heads(&self, ledger: &Ledger, room: Resources, passed: &[AppId]) -> impl Iterator<Item = Rank> {
+    pub fn heads(&self, ledger: &Ledger, room: Resources) -> impl Iterator<Item = Rank> {
+        let lines = self.allowed(ledger, room);
+        lines.map(move |(line, waiting)| self.rank_in(line.queue, line.job_type, waiting.first, ledger))
+    }
+
+    fn allowed(&self, ledger: &Ledger, room: Resources) -> impl Iterator<Item = &(Line, Waiting)> {
         let lines = self.lines.iter().take_while(move |(line, _)| line.size.memory_mb() <= room.memory_mb());
-        lines.filter_map(move |(line, turns)| {
-            let is_allowed = line.size.fits_in(room)
+        lines.filter(move |(line, _)| {
+            line.size.fits_in(room)
                 && ledger.is_within_limit(line.queue, line.size)
-                && (!line.is_for_masters || masters::is_within_share(ledger, line.queue, line.size));
-            let turn = is_allowed.then(|| turns.iter().find(|turn| !passed.contains(&turn.app)))??;
-            Some(self.rank_in(line.queue, line.job_type, *turn, ledger))
+                && (!line.is_for_masters || masters::is_within_share(ledger, line.queue, line.size))
         })
+    }
+
+    pub fn line_up(&self, lineup: &mut Lineup, ledger: &Ledger, room: Resources) {
+        let rank = |(line, waiting): &(Line, Waiting)| {
+            (self.rank_in(line.queue, line.job_type, waiting.first, ledger), *line)
+        };
+        lineup.taken = None;
+        lineup.heads.clear();
+        lineup.heads.extend(self.allowed(ledger, room).map(rank));
+    }
+
+    pub fn next_of(&self, lineup: &mut Lineup) -> Option<Rank> {
+        if let Some(at) = lineup.taken {
+            let (rank, line) = &mut lineup.heads[at];
+            let behind =
+                (Excluded(Turn { precedence: rank.precedence, due: rank.due, app: rank.app }), Unbounded);
+            match self.find(*line).ok().and_then(|line| self.lines[line].1.turns.range(behind).next()) {
+                Some(&Turn { precedence, due, app }) => *rank = Rank { precedence, due, app, ..*rank },
+                None => drop(lineup.heads.swap_remove(at)),
+            }
+        }
+        lineup.taken = (0..lineup.heads.len()).min_by_key(|&at| &lineup.heads[at].0);
+        lineup.taken.map(|at| lineup.heads[at].0)
     }
 
     pub fn heads_over_limit(&self, ledger: &Ledger) -> impl Iterator<Item = Rank> {
         let lines = self.lines.iter().filter(|(line, _)| !ledger.is_within_limit(line.queue, line.size));
-        lines.filter_map(|(line, turns)| {
-            Some(self.rank_in(line.queue, line.job_type, *turns.first()?, ledger))
-        })
+        lines.map(|(line, waiting)| self.rank_in(line.queue, line.job_type, waiting.first, ledger))
     }
 
     pub fn rank(&self, ticket: &Ticket, turn: Turn, ledger: &Ledger) -> Rank {
@@ -158,6 +203,7 @@ impl Queues {
         self.rank_in(queue, job_type, Turn { precedence, due, app }, ledger)
     }
 
+    #[inline]
     fn rank_in(&self, queue: usize, job_type: usize, turn: Turn, ledger: &Ledger) -> Rank {
         let (Turn { precedence, due, app }, JobType { used, share, .. }) = (turn, &self.types[job_type]);
         let is_borrowing = used.dominant_share(ledger.capacity()) >= *share;

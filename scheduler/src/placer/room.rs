@@ -27,7 +27,7 @@ fn is_early(seeker: &Seeker) -> bool {
     let Role::Stage(stage @ 1..) = seeker.demand.role else { return false };
     seeker.app.placed(stage as usize - 1) > 0
         && seeker.stage.is_some_and(|stage| !stage.is_lasting)
-        && !seeker.app.submission.is_gang(seeker.demand.role)
+        && !seeker.app.is_gang(seeker.demand.role)
 }
 
 impl Placer {
@@ -55,7 +55,7 @@ impl Placer {
         }
         self.exceeded_allowance(
             seeker,
-            Need { total: demand.size, gang_slots: app.submission.is_gang(demand.role).into() },
+            Need { total: demand.size, gang_slots: app.is_gang(demand.role).into() },
         )
     }
 
@@ -79,7 +79,7 @@ impl Placer {
             return Some(Fit::Free);
         }
         let is_lasting = seeker.tracked.work.is_lasting(seeker.demand.role);
-        if is_lasting || is_early(seeker) || seeker.app.submission.is_gang(seeker.demand.role) {
+        if is_lasting || is_early(seeker) || seeker.app.is_gang(seeker.demand.role) {
             return None;
         }
         let known =

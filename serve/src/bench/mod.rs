@@ -140,15 +140,15 @@ async fn warm_up(url: &str, load: Load) -> Result<(Pump<BusyCluster>, Pump<Calle
     let mut client = YarnwiseClient::connect(url.to_owned()).await.map_err(failed)?;
     let replies = client.schedule(UnboundedReceiverStream::new(outgoing)).await.map_err(failed)?.into_inner();
     let mut cluster = Pump { talker: BusyCluster::new(load), requests, replies };
-    let sized = SIZED_SECONDS * u64::from(load.nodes);
-    let unsized_until = WARM_UP_SECONDS * u64::from(load.nodes) - sized;
-    while cluster.talker.heartbeats < unsized_until + sized {
-        if cluster.talker.heartbeats == unsized_until {
-            cluster.talker.bytes = Some(0);
+    let mut sized_from = 0;
+    for (until_second, counts_bytes) in [(WARM_UP_SECONDS - SIZED_SECONDS, false), (WARM_UP_SECONDS, true)] {
+        (sized_from, cluster.talker.bytes) = (cluster.talker.heartbeats, counts_bytes.then_some(0));
+        while cluster.talker.heartbeats <= sized_from.max(until_second * u64::from(load.nodes)) {
+            cluster.many_at_a_time(Duration::ZERO).await.map_err(failed)?;
         }
-        cluster.exchange().await.map_err(failed)?;
     }
-    let message_bytes = (cluster.talker.bytes.take().unwrap_or(0) / (2 * sized)) as usize;
+    let messages = 2 * (cluster.talker.heartbeats - sized_from);
+    let message_bytes = (cluster.talker.bytes.take().unwrap_or(0) / messages) as usize;
 
     let (requests, outgoing) = mpsc::unbounded_channel();
     let mut client = EchoClient::connect(url.to_owned()).await.map_err(failed)?;

@@ -33,7 +33,7 @@ impl<T: Talker> Pump<T> {
     }
 
     /// Returns how long the reply took.
-    pub async fn exchange(&mut self) -> Result<Duration, Status> {
+    async fn exchange(&mut self) -> Result<Duration, Status> {
         let (request, started) = (self.talker.say(), Instant::now());
         self.send(request);
         let (reply, took) = (self.receive().await?, started.elapsed());

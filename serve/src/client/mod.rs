@@ -4,7 +4,9 @@ mod connect;
 mod stream;
 
 use std::error::Error;
+use std::sync::{Arc, Weak, mpsc};
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use prost::Message;
 use tokio::runtime::Runtime;
@@ -24,6 +26,7 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
 /// Other reporters wait for one batch, so batches are short.
 const BATCH_BYTES: usize = 64 << 10;
 const PIECE_BYTES: usize = 1 << 20;
+const BETWEEN_TURNS: Duration = Duration::from_secs(5);
 const WHEN_BUSY: Duration = Duration::from_millis(200);
 
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +52,22 @@ pub struct Client {
     url: String,
     transport: Transport,
     timeout: Duration,
-    runtime: Runtime,
+    runtime: Arc<Runtime>,
+    /// Dropping it ends the thread that answers pings.
+    _presence: mpsc::Sender<()>,
+}
+
+/// The runtime turns only during a call, and a server drops a peer that stays silent.
+fn answer_pings(runtime: Weak<Runtime>) -> io::Result<mpsc::Sender<()>> {
+    let (presence, gone) = mpsc::channel();
+    let answer = move || {
+        while gone.recv_timeout(BETWEEN_TURNS) == Err(mpsc::RecvTimeoutError::Timeout)
+            && let Some(runtime) = runtime.upgrade()
+        {
+            runtime.block_on(async { tokio::time::sleep(Duration::from_millis(1)).await });
+        }
+    };
+    thread::Builder::new().spawn(answer).map(|_| presence)
 }
 
 impl Client {
@@ -62,7 +80,10 @@ impl Client {
         let channel = runtime.block_on(endpoint.connect());
         let channel =
             channel.map_err(|error| failed(format!("cannot connect: {}", root_cause(&error)), true))?;
-        Ok(Self { url, transport: InterceptedService::new(channel, bearer), timeout: REPLY_TIMEOUT, runtime })
+        let (transport, runtime) = (InterceptedService::new(channel, bearer), Arc::new(runtime));
+        let _presence =
+            answer_pings(Arc::downgrade(&runtime)).map_err(|cause| failed(cause.to_string(), true))?;
+        Ok(Self { url, transport, timeout: REPLY_TIMEOUT, runtime, _presence })
     }
 
     pub fn with_timeout(self, timeout: Duration) -> Self {

@@ -2,20 +2,22 @@
 //! heartbeat waits for it, except in a simulation.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 use std::{io, thread};
 
-use parking_lot::{RwLock, RwLockReadGuard};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use tokio::sync::oneshot;
 use tonic::Status;
 
 use super::{Known, Recollection, Report, State, Verdict};
 use crate::ServeError;
 
+/// Streams leave their news without waking the keeper, which writes all of it at once.
+const BETWEEN_COLLECTIONS: Duration = Duration::from_millis(100);
+
 enum Order {
-    /// From a stream. All that are waiting share one write.
-    Learn(Box<Report>),
-    Recollect(u64, Recollection),
     Run(Box<dyn FnOnce(&mut State) + Send>),
     Stop,
 }
@@ -31,8 +33,8 @@ pub(crate) struct Keeper {
 #[derive(Default)]
 struct Backlog {
     observed: AtomicUsize,
-    streamed: AtomicUsize,
-    recollected: AtomicUsize,
+    streamed: Mutex<Vec<Report>>,
+    recollected: Mutex<Vec<(u64, Recollection)>>,
     lost: AtomicUsize,
 }
 
@@ -64,7 +66,7 @@ impl Keeper {
     }
 
     pub fn waiting(&self) -> usize {
-        self.backlog.observed.load(Relaxed) + self.backlog.streamed.load(Relaxed)
+        self.backlog.observed.load(Relaxed) + self.backlog.streamed.lock().len()
     }
 
     /// Lessons from streams that found the queue or the disk full.
@@ -73,9 +75,9 @@ impl Keeper {
     }
 
     pub fn learn_later(&self, report: Report) {
-        if self.backlog.streamed.load(Relaxed) < self.most_waiting {
-            self.backlog.streamed.fetch_add(1, Relaxed);
-            drop(self.orders.send(Order::Learn(Box::new(report))));
+        let mut waiting = self.backlog.streamed.lock();
+        if waiting.len() < self.most_waiting {
+            waiting.push(report);
         } else {
             self.backlog.lost.fetch_add(1, Relaxed);
         }
@@ -83,9 +85,9 @@ impl Keeper {
 
     /// Nothing depends on it, so it is dropped while the keeper is behind.
     pub fn recollect_later(&self, job: u64, recollection: Recollection) {
-        if self.backlog.recollected.load(Relaxed) < self.most_waiting {
-            self.backlog.recollected.fetch_add(1, Relaxed);
-            drop(self.orders.send(Order::Recollect(job, recollection)));
+        let mut waiting = self.backlog.recollected.lock();
+        if waiting.len() < self.most_waiting {
+            waiting.push((job, recollection));
         }
     }
 
@@ -133,29 +135,19 @@ fn answer<T>(reply: Option<Result<T, ServeError>>) -> Result<T, Status> {
 }
 
 fn keep(mut state: State, inbox: &mpsc::Receiver<Order>, backlog: &Backlog) {
-    while let Ok(first) = inbox.recv() {
-        let mut reports = Vec::new();
-        let other = std::iter::once(first).chain(inbox.try_iter()).find_map(|order| match order {
-            Order::Learn(report) => {
-                reports.push(*report);
-                None
-            }
-            Order::Recollect(job, recollection) => {
-                state.recollect(job, recollection);
-                backlog.recollected.fetch_sub(1, Relaxed);
-                None
-            }
-            other => Some(other),
-        });
+    loop {
+        let order = inbox.recv_timeout(BETWEEN_COLLECTIONS);
+        let reports = std::mem::take(&mut *backlog.streamed.lock());
+        let recollected = std::mem::take(&mut *backlog.recollected.lock());
+        recollected.into_iter().for_each(|(job, recollection)| state.recollect(job, recollection));
         let count = reports.len();
         if state.learn(reports).is_err() {
             backlog.lost.fetch_add(count, Relaxed);
         }
-        backlog.streamed.fetch_sub(count, Relaxed);
-        match other {
-            Some(Order::Run(work)) => work(&mut state),
-            Some(Order::Stop) => return state.close(),
-            _ => {}
+        match order {
+            Ok(Order::Run(work)) => work(&mut state),
+            Err(RecvTimeoutError::Timeout) => {}
+            Ok(Order::Stop) | Err(RecvTimeoutError::Disconnected) => return state.close(),
         }
         state.save_if_due();
     }

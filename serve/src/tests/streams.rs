@@ -128,8 +128,9 @@ fn a_stream_that_never_reads_is_held_back_and_harms_no_other() {
 #[test]
 fn heartbeats_are_answered_while_the_disk_is_stuck() {
     let harness = Harness::new("limits.waiting_outcomes = 1");
-    let (release, stuck) = std::sync::mpsc::channel::<()>();
-    drop(harness.server.hub.keeper.run(move |_| Ok(stuck.recv())));
+    let (release, stuck) = std::sync::mpsc::sync_channel(0);
+    drop(harness.server.hub.keeper.run(move |_| Ok(stuck.iter().count())));
+    release.send(()).unwrap();
     let mut rm = harness.stream("east", 1);
     rm.tell(vec![submitted(7), submitted(8), finished(7, 500.0), finished(8, 500.0)]).unwrap();
     let (mut grpc, reports) = (harness.grpc(), vec![report(9, 500.0)]);

@@ -4,7 +4,7 @@
 mod members;
 mod pool;
 
-use yarnwise_domain::{App, AppId, Decision, Load, Resources, StageRequest};
+use yarnwise_domain::{App, AppId, Decision, Load, Resources, Role, StageRequest};
 
 use super::Placer;
 use super::choice::Seeker;
@@ -84,16 +84,17 @@ impl Placer {
     }
 
     pub(super) fn is_at_maximum(&self, seeker: &Seeker, stage: u32) -> bool {
-        seeker.app.submission.stages[stage as usize].max_containers.is_some_and(|most| {
-            let extra = seeker.tracked.pools.get(&stage).map_or(0, |pool| pool.extra_slots);
-            i64::from(seeker.app.placed(stage as usize)) + extra >= most.into()
-        })
+        seeker.tracked.work.is_lasting(Role::Stage(stage))
+            && seeker.app.submission.stages[stage as usize].max_containers.is_some_and(|most| {
+                let extra = seeker.tracked.pools.get(&stage).map_or(0, |pool| pool.extra_slots);
+                i64::from(seeker.app.placed(stage as usize)) + extra >= most.into()
+            })
     }
 
     /// Its containers never end by themselves, so it must release some for others to get their due.
     fn slots_owed(&self, id: AppId, slot: Resources) -> u64 {
         let (Some(holder), whole) = (self.ledger.app(id), self.ledger.whole()) else { return 0 };
-        let others = self.queues.heads(&self.ledger, whole, &[]).filter_map(|rank| self.seeker(rank.app));
+        let others = self.queues.heads(&self.ledger, whole).filter_map(|rank| self.seeker(rank.app));
         let waiting = others.filter(|seeker| seeker.id != id && self.forbids(seeker).is_none());
         let owed = waiting.map(|seeker| self.share_owed(holder, &seeker)).fold(0.0, f64::max);
         (owed / slot.dominant_share(whole) - 1e-9).ceil() as u64

@@ -29,7 +29,7 @@ impl Placer {
             return;
         };
         let last_served = self.queues.rerank(last_served, &self.ledger);
-        let heads = self.queues.heads(&self.ledger, self.ledger.whole(), &[]);
+        let heads = self.queues.heads(&self.ledger, self.ledger.whole());
         let mut overtaken: Vec<Rank> = heads.filter(|&rank| rank < last_served).collect();
         overtaken.sort_unstable();
         for rank in overtaken.into_iter().take(2 * MAX_RESERVATIONS) {

@@ -111,15 +111,11 @@ impl Placer {
         let (id, role) = (container.placement.app, container.placement.role);
         let (app, tracked) = (self.ledger.app(id)?, self.apps.get(&id)?);
         let stage = tracked.work.stage(role);
-        let is_dependent = next_ask(app).is_some_and(|ask| ask.role < role || app.submission.is_gang(role));
+        let is_dependent = next_ask(app).is_some_and(|ask| ask.role < role || app.is_gang(role));
         match stage.filter(|_| !is_dependent) {
             _ if tracked.work.is_lasting(role) => None,
             // Its gang may be waiting for this very reservation to end.
-            None if role == Role::Master
-                && next_ask(app).is_some_and(|ask| app.submission.is_gang(ask.role)) =>
-            {
-                None
-            }
+            None if role == Role::Master && next_ask(app).is_some_and(|ask| app.is_gang(ask.role)) => None,
             None => (id != waiter).then(|| (self.now.plus_seconds(DEPENDENT_SECONDS), Some(id))),
             Some(stage) => {
                 let due = container.since.plus_seconds(stage.seconds * node.info.slowdown(stage.computing));
