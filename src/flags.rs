@@ -108,6 +108,10 @@ impl ServerFlags {
     pub fn connect(&self) -> Result<Client, ClientError> {
         Client::connect(&self.server, &self.credentials.clone().into())
     }
+
+    pub fn connect_within(&self, timeout: Duration) -> Result<Client, ClientError> {
+        Client::connect_within(&self.server, &self.credentials.clone().into(), timeout)
+    }
 }
 
 #[derive(Args, Clone)]

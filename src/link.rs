@@ -51,7 +51,7 @@ impl Servers {
     }
 
     fn connect(&self, url: &str) -> Result<RemotePolicy, ClientError> {
-        Client::connect(url, &self.credentials)?.with_timeout(self.timeout).into_policy(&self.hello)
+        Client::connect_within(url, &self.credentials, self.timeout)?.into_policy(&self.hello)
     }
 }
 

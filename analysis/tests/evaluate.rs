@@ -1,12 +1,12 @@
 use yarnwise_analysis::{EvaluateOptions, Method, evaluate};
-use yarnwise_datasets::sample;
+use yarnwise_datasets::generated;
 use yarnwise_domain::{Job, StageOutcome, StageRequest, Timestamp};
 use yarnwise_scheduler::Sizing;
 use yarnwise_trainer::{TrainOptions, train};
 
 #[test]
 fn no_prediction_depends_on_what_was_still_unknown() {
-    let jobs = sample::jobs(1, 120);
+    let jobs = generated::jobs(1, 120);
     let moment = jobs[70].submission.submit_time;
     let mut altered = jobs.clone();
     for outcome in
@@ -31,7 +31,7 @@ fn no_prediction_depends_on_what_was_still_unknown() {
 
 #[test]
 fn attempts_rise_until_one_holds_the_peak() {
-    let mut jobs = sample::jobs(1, 80);
+    let mut jobs = generated::jobs(1, 80);
     jobs[79].outcome.stages[0].peak_memory_mb = Some(50_000.0);
     let evaluation = evaluate(&jobs, EvaluateOptions::default()).unwrap();
     let (last, killed) = evaluation.predictions[158].attempts_mb.split_last().unwrap();
@@ -72,7 +72,7 @@ fn the_simple_rules_waste_what_a_hand_calculation_gives() {
 
 #[test]
 fn only_with_feedback_does_it_recover_from_a_doubling_of_one_type() {
-    let mut jobs = sample::jobs(1, 600);
+    let mut jobs = generated::jobs(1, 600);
     let sorts = jobs[300..].iter_mut().filter(|job| job.submission.name.starts_with("sort"));
     sorts
         .flat_map(|job| &mut job.outcome.stages)

@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::Path;
 
-use yarnwise_datasets::{Dataset, DatasetError, History, Ingested, Severity, read_history, sample};
+use yarnwise_datasets::{Dataset, DatasetError, History, Ingested, Severity, generated, read_history};
 use yarnwise_domain::Status;
 
 fn read(path: &Path) -> History {
@@ -10,7 +10,7 @@ fn read(path: &Path) -> History {
 
 #[test]
 fn jobs_come_back_whole_with_their_tasks_and_blocks() {
-    let (folder, jobs) = (tempfile::tempdir().unwrap(), sample::jobs(1, 12));
+    let (folder, jobs) = (tempfile::tempdir().unwrap(), generated::jobs(1, 12));
     Dataset::ingest(folder.path(), &jobs[..5]).unwrap();
     let second = Dataset::ingest(folder.path(), &jobs).unwrap();
     assert_eq!(second, Ingested { added: 7, already_there: 5, incomplete: 0 });
@@ -19,7 +19,7 @@ fn jobs_come_back_whole_with_their_tasks_and_blocks() {
 
 #[test]
 fn an_unfinished_job_waits_until_it_is_whole() {
-    let (folder, whole) = (tempfile::tempdir().unwrap(), sample::jobs(1, 1));
+    let (folder, whole) = (tempfile::tempdir().unwrap(), generated::jobs(1, 1));
     let mut unfinished = whole.clone();
     unfinished[0].outcome.status = Status::Incomplete;
     assert_eq!(Dataset::ingest(folder.path(), &unfinished).unwrap().incomplete, 1);
@@ -28,7 +28,7 @@ fn an_unfinished_job_waits_until_it_is_whole() {
 
 #[test]
 fn a_part_from_an_interrupted_run_is_not_counted() {
-    let (folder, jobs) = (tempfile::tempdir().unwrap(), sample::jobs(1, 4));
+    let (folder, jobs) = (tempfile::tempdir().unwrap(), generated::jobs(1, 4));
     Dataset::ingest(folder.path(), &jobs[..2]).unwrap();
     fs::write(folder.path().join("tasks/part-00002.parquet"), "PAR1 half").unwrap();
     assert!(read(folder.path()).notices.is_empty());
@@ -38,7 +38,7 @@ fn a_part_from_an_interrupted_run_is_not_counted() {
 
 #[test]
 fn a_damaged_part_is_named_and_the_others_are_read() {
-    let (folder, jobs) = (tempfile::tempdir().unwrap(), sample::jobs(1, 4));
+    let (folder, jobs) = (tempfile::tempdir().unwrap(), generated::jobs(1, 4));
     Dataset::ingest(folder.path(), &jobs[..2]).unwrap();
     Dataset::ingest(folder.path(), &jobs).unwrap();
     let damaged = folder.path().join("stages/part-00001.parquet");
@@ -50,7 +50,7 @@ fn a_damaged_part_is_named_and_the_others_are_read() {
 
 #[test]
 fn a_lone_parquet_file_is_a_job_table() {
-    let (folder, jobs) = (tempfile::tempdir().unwrap(), sample::jobs(1, 1));
+    let (folder, jobs) = (tempfile::tempdir().unwrap(), generated::jobs(1, 1));
     Dataset::ingest(folder.path(), &jobs).unwrap();
     let job = read(&folder.path().join("stages/part-00001.parquet")).jobs.remove(0);
     assert_eq!(
@@ -63,6 +63,6 @@ fn a_lone_parquet_file_is_a_job_table() {
 fn a_folder_of_other_files_is_left_alone() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("notes.txt"), "mine").unwrap();
-    assert!(matches!(Dataset::ingest(folder.path(), &sample::jobs(1, 1)), Err(DatasetError::Occupied(_))));
+    assert!(matches!(Dataset::ingest(folder.path(), &generated::jobs(1, 1)), Err(DatasetError::Occupied(_))));
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 }

@@ -4,15 +4,18 @@
 //! it can read, and names what it cannot in [`Reading::faults`]. The [`table`] module defines the
 //! job table, for whoever writes one or reads it from another container.
 
+mod jvm;
 mod mapreduce;
 mod source;
 pub mod table;
+pub mod tags;
 
 use std::io::{self, Read};
 use std::path::Path;
 
 use yarnwise_domain::Job;
 
+pub use jvm::{jvm_megabytes, tells_of_memory_kill};
 use source::Source;
 
 /// The longest line or binary string that a reader accepts.

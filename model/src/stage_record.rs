@@ -57,6 +57,11 @@ impl StageRecord {
         size_of::<Self>() + self.name.len() + self.series.iter().map(Series::heap_bytes).sum::<usize>()
     }
 
+    /// The container of the latest run that succeeded without strain.
+    pub fn last_granted_mb(&self) -> Option<u32> {
+        self.comfort.map(|comfort| comfort.memory_mb)
+    }
+
     /// Any number of reports of a job's kills at one size are one lesson.
     pub(crate) fn record_kill(&mut self, job: u64, memory_mb: u32, load: Load) {
         let is_covered = |kill: Kill| kill.memory_mb >= memory_mb && (kill.job == job || !kill.is_measured);

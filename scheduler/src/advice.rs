@@ -1,10 +1,10 @@
 use std::borrow::Cow;
 
-use yarnwise_domain::{Explanation, Framework};
+use yarnwise_domain::{Explanation, Framework, StageRequest};
 use yarnwise_features::Signature;
 use yarnwise_model::Forecast;
 
-use crate::Reason;
+use crate::{Reason, heap_mb};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Advice<R = Reason> {
@@ -25,6 +25,7 @@ pub struct Advice<R = Reason> {
 #[derive(Debug, Clone, PartialEq)]
 pub struct StageAdvice<R = Reason> {
     pub stage: String,
+    pub requested_mb: Option<u32>,
     pub memory_mb: u32,
     /// Above `memory_mb` where that is capped.
     pub needed_mb: u32,
@@ -67,12 +68,41 @@ pub struct Step<R = Reason> {
     pub reason: R,
 }
 
+impl StageAdvice {
+    /// With the heap that goes with it.
+    pub(crate) fn set_memory(
+        &mut self,
+        framework: Framework,
+        request: &StageRequest,
+        memory_mb: u32,
+        reason: Reason,
+    ) {
+        (self.memory_mb, self.needed_mb) = (memory_mb, memory_mb);
+        self.heap_mb = heap_mb(framework, request, memory_mb);
+        self.record("memory_mb", memory_mb, reason);
+        self.heap_mb.inspect(|&heap| self.record("heap_mb", heap, Reason::Heap));
+    }
+
+    pub(crate) fn set_vcores(&mut self, vcores: u32, reason: Reason) {
+        self.vcores = vcores;
+        self.record("vcores", vcores, reason);
+    }
+
+    /// After the quantity's other steps.
+    fn record(&mut self, quantity: &'static str, value: u32, reason: Reason) {
+        let last = self.steps.iter().rposition(|step| step.quantity == quantity);
+        let step = Step { quantity: quantity.into(), value: value.into(), reason };
+        self.steps.insert(last.map_or(self.steps.len(), |at| at + 1), step);
+    }
+}
+
 impl Advice {
     pub fn explained(self) -> Advice<Explanation> {
         let step =
             |step: Step| Step { quantity: step.quantity, value: step.value, reason: step.reason.into() };
         let stages = self.stages.into_iter().map(|stage| StageAdvice {
             stage: stage.stage,
+            requested_mb: stage.requested_mb,
             memory_mb: stage.memory_mb,
             needed_mb: stage.needed_mb,
             heap_mb: stage.heap_mb,

@@ -1,10 +1,10 @@
 //! The operator's say over advice: which jobs run on it, and which sizes are fixed.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use yarnwise_domain::{StageRequest, Submission, queue_name};
+use yarnwise_domain::{Submission, queue_name};
 use yarnwise_features::Signature;
 
-use crate::{Advice, Reason, StageAdvice, Step, heap_mb};
+use crate::{Advice, Reason};
 
 /// By default every job runs on its advice.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -61,31 +61,12 @@ impl Controls {
                 None if is_opted_in => continue,
                 None => (request.size().memory_mb() as u32, None, Reason::NotOptedIn),
             };
-            (stage.memory_mb, stage.needed_mb) = (memory_mb, memory_mb);
-            stage.heap_mb = heap_mb(advice.framework, request, memory_mb);
-            record(stage, "memory_mb", memory_mb, reason);
-            stage.heap_mb.inspect(|&heap| record(stage, "heap_mb", heap, Reason::Heap));
+            stage.set_memory(advice.framework, request, memory_mb, reason);
             match vcores {
-                Some(vcores) => set_vcores(stage, vcores, reason),
+                Some(vcores) => stage.set_vcores(vcores, reason),
                 None if is_opted_in => {}
-                None => set_vcores(stage, requested_vcores(request), Reason::NotOptedIn),
+                None => stage.set_vcores(request.vcores.unwrap_or(1).max(1), Reason::NotOptedIn),
             }
         }
     }
-}
-
-fn requested_vcores(request: &StageRequest) -> u32 {
-    request.vcores.unwrap_or(1).max(1)
-}
-
-fn set_vcores(stage: &mut StageAdvice, vcores: u32, reason: Reason) {
-    stage.vcores = vcores;
-    record(stage, "vcores", vcores, reason);
-}
-
-/// After the quantity's other steps.
-fn record(stage: &mut StageAdvice, quantity: &'static str, value: u32, reason: Reason) {
-    let last = stage.steps.iter().rposition(|step| step.quantity == quantity);
-    let step = Step { quantity: quantity.into(), value: value.into(), reason };
-    stage.steps.insert(last.map_or(stage.steps.len(), |at| at + 1), step);
 }

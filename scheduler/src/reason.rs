@@ -26,6 +26,8 @@ pub enum Reason {
     Rounded { step: u32 },
     Capped { wanted_mb: u32 },
     WholeCores,
+    Gradual { last_mb: Option<u32> },
+    SizesFixed,
     Pinned,
     NotOptedIn,
     SizingOff,
@@ -61,6 +63,8 @@ impl Reason {
             Self::Rounded { .. } => "rounded",
             Self::Capped { .. } => "capped",
             Self::WholeCores => "whole_cores",
+            Self::Gradual { .. } => "gradual",
+            Self::SizesFixed => "sizes_fixed",
             Self::Pinned => "pinned",
             Self::NotOptedIn => "not_opted_in",
             Self::SizingOff => "sizing_off",
@@ -143,6 +147,11 @@ impl fmt::Display for Reason {
             Self::Killed { memory_mb } => write!(f, "raised after a memory kill at {memory_mb} MiB"),
             Self::Rounded { step } => write!(f, "rounded up to a multiple of {step} MiB"),
             Self::Capped { wanted_mb } => write!(f, "capped at the maximum, though it needs {wanted_mb} MiB"),
+            Self::Gradual { last_mb: Some(last) } => {
+                write!(f, "as far as it may fall from its last successful run's {last} MiB")
+            }
+            Self::Gradual { last_mb: None } => f.write_str("it falls only after a successful run"),
+            Self::SizesFixed => f.write_str("its ResourceManager cannot change a container's size"),
             Self::Pinned => f.write_str("pinned by the operator"),
             Self::NotOptedIn => f.write_str("neither the job nor its queue has opted in to live sizing"),
             Self::SizingOff => f.write_str("the operator has switched live sizing off"),

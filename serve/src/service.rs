@@ -8,7 +8,7 @@ use prost::Message;
 use tonic::{Request, Response, Status, Streaming};
 use yarnwise_domain::{BlockRequest, Policy, Replicas};
 use yarnwise_features::Signature;
-use yarnwise_scheduler::{Lesson, Quota};
+use yarnwise_scheduler::{Lesson, Quota, Restraint};
 
 use crate::hub::Hub;
 use crate::net::{Caller, Connection, Right};
@@ -45,9 +45,11 @@ impl pb::yarnwise_server::Yarnwise for Service {
     type ScheduleStream = Session;
 
     async fn advise(&self, request: Request<pb::AdviseRequest>) -> Reply<pb::Advice> {
-        let sketch = wire::sketch(required("submission", request.into_inner().submission).map_err(invalid)?);
-        let advising = self.0.work(|hub| {
-            let advice = hub.keeper.read().learner.advise_sketch(sketch, &hub.rules().controls);
+        let pb::AdviseRequest { submission, max_cut, killed_at_mb } = request.into_inner();
+        let sketch = wire::sketch(required("submission", submission).map_err(invalid)?);
+        let restraint = Restraint { max_cut, killed_at_mb: killed_at_mb.into_iter().collect() };
+        let advising = self.0.work(move |hub| {
+            let advice = hub.keeper.read().learner.advise_sketch(sketch, &hub.rules().controls, &restraint);
             Ok(advice.map_err(invalid)?.explained().into())
         });
         advising.await.map(Response::new)
@@ -119,7 +121,10 @@ impl pb::yarnwise_server::Yarnwise for Service {
             if advised.is_empty() {
                 return Ok(Response::new(pb::PlaceBlocksReply::default()));
             }
-            let block = |nodes: &Replicas| pb::Block { nodes: nodes.iter().map(|node| node.0).collect() };
+            let block = |nodes: &Replicas| pb::Block {
+                nodes: nodes.iter().map(|node| node.0).collect(),
+                hosts: cluster.hosts_of(nodes.iter().copied()),
+            };
             reply.blocks.extend(advised.iter().map(block));
         }
         Ok(Response::new(reply))

@@ -27,4 +27,6 @@ pub struct ClusterStatus {
     pub applications: u64,
     pub waiting_applications: u64,
     pub containers: u64,
+    pub wanted_nodes: u64,
+    pub drain_candidates: Vec<String>,
 }

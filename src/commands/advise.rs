@@ -6,7 +6,7 @@ use clap::ArgGroup;
 use yarnwise_analysis::savings;
 use yarnwise_domain::{Framework, Job, Moment, StageRequest, Submission, Timestamp, chronology};
 use yarnwise_model::ModelFile;
-use yarnwise_scheduler::{Controls, Learner};
+use yarnwise_scheduler::{Controls, Learner, Restraint};
 use yarnwise_serve::Client;
 
 use crate::flags::{CredentialFlags, Format, Logs, Output, SizingFlags, memory_mb, one_of};
@@ -109,8 +109,10 @@ impl Advise {
         if self.logs.is_empty() {
             let sketch = self.sketch.into_submission(framework);
             let advice = match client {
-                Some(client) => client.advise(&sketch)?,
-                None => learner.advise_sketch(sketch, &Controls::default())?.explained(),
+                Some(client) => client.advise(&sketch, &Restraint::default())?,
+                None => {
+                    learner.advise_sketch(sketch, &Controls::default(), &Restraint::default())?.explained()
+                }
             };
             return Ok(show_one(format, &advice)?);
         }
@@ -119,7 +121,9 @@ impl Advise {
             jobs.iter_mut().map(|job| &mut job.submission.framework).filter(|own| **own == Framework::Other);
         unnamed.for_each(|own| *own = framework);
         let savings = match client {
-            Some(client) => savings(&jobs, self.sizing.sizing(), |job| client.advise(job))?,
+            Some(client) => {
+                savings(&jobs, self.sizing.sizing(), |job| client.advise(job, &Restraint::default()))?
+            }
             None => {
                 learn_since(&mut learner, &jobs, model.map(|file| file.summary.last_submission));
                 savings(&jobs, self.sizing.sizing(), |job| anyhow::Ok(learner.advise(job).explained()))?

@@ -3,7 +3,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::value_parser;
-use yarnwise_datasets::sample;
+use yarnwise_analysis::placements_per_second;
+use yarnwise_datasets::generated;
 use yarnwise_serve::bench::{self, Disturbance, Load};
 use yarnwise_trainer::{TrainOptions, train};
 
@@ -24,6 +25,24 @@ pub struct Bench {
 #[derive(clap::Subcommand)]
 enum Subject {
     Heartbeat(Heartbeat),
+    Placement(Placement),
+}
+
+/// Time the scheduler alone, in this process, on a generated cluster that is always full
+#[derive(clap::Args)]
+#[command(after_help = "Example: yarnwise bench placement --nodes 1000 --apps 1000")]
+struct Placement {
+    /// Each runs 8 containers, and one ends at each heartbeat
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(1..=50_000))]
+    nodes: u32,
+    /// Each wants 100 containers
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(1..=50_000))]
+    apps: u32,
+    /// How long to run
+    #[arg(long, value_name = "S", default_value = "3", value_parser = seconds)]
+    seconds: Duration,
+    #[command(flatten)]
+    output: Output,
 }
 
 /// Load-test a server of its own on loopback with a generated, busy cluster, beside a bare gRPC echo
@@ -49,7 +68,7 @@ struct Heartbeat {
     /// wait and list the quotas
     #[arg(long, value_name = "WHAT", value_parser = one_of(&Disturbance::ALL, Disturbance::name))]
     during: Option<Disturbance>,
-    /// A model file from `train` [default: one trained on the built-in history]
+    /// A model file from `train` [default: one trained on generated history]
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
     #[command(flatten)]
@@ -58,20 +77,26 @@ struct Heartbeat {
 
 impl Bench {
     pub fn run(self) -> Result<()> {
-        let Subject::Heartbeat(heartbeat) = self.subject;
-        heartbeat.run()
+        if cfg!(debug_assertions) {
+            note("warning: this is a debug build, so these figures say little");
+        }
+        match self.subject {
+            Subject::Heartbeat(heartbeat) => heartbeat.run(),
+            Subject::Placement(Placement { nodes, apps, seconds, output }) => {
+                let rate = column("placements_per_s", "Placements/s", |rate: &f64| *rate);
+                Ok(Sheet::new("bench", [rate])
+                    .print_one(output.format, placements_per_second(nodes, apps, seconds)?)?)
+            }
+        }
     }
 }
 
 impl Heartbeat {
     fn run(self) -> Result<()> {
-        if cfg!(debug_assertions) {
-            note("warning: this is a debug build, so these figures say little");
-        }
         let folder = tempfile::tempdir().context("cannot make a temporary folder for the server's state")?;
         let model = self.model.clone().unwrap_or(folder.path().join("model"));
         if self.model.is_none() {
-            train(&sample::jobs(1, TRAINING_JOBS), TrainOptions::with_seed(1))?.save(&model)?;
+            train(&generated::jobs(1, TRAINING_JOBS), TrainOptions::with_seed(1))?.save(&model)?;
         }
         let load = Load {
             nodes: self.nodes,

@@ -12,6 +12,7 @@ mod rm;
 mod savings;
 mod serve;
 mod status;
+mod submit;
 mod train;
 mod whatif;
 mod why;
@@ -25,6 +26,7 @@ pub enum Command {
     Inspect(inspect::Inspect),
     Evaluate(evaluate::Evaluate),
     Advise(advise::Advise),
+    Submit(submit::Submit),
     Serve(serve::Serve),
     Observe(observe::Observe),
     Quotas(quotas::Quotas),
@@ -47,6 +49,7 @@ impl Command {
             Self::Inspect(command) => command.run(),
             Self::Evaluate(command) => command.run(),
             Self::Advise(command) => command.run(),
+            Self::Submit(command) => command.run(),
             Self::Serve(command) => command.run(),
             Self::Observe(command) => command.run(),
             Self::Quotas(command) => command.run(),

@@ -26,6 +26,7 @@ pub fn show_status(format: Format, status: &ServerStatus) -> io::Result<()> {
         column("epoch", "Epoch", |cluster: &&ClusterStatus| cluster.epoch),
         column("shadow", "Shadow", |cluster: &&ClusterStatus| Value::Flag(cluster.is_shadow)),
         column("nodes", "Nodes", |cluster: &&ClusterStatus| cluster.nodes),
+        column("wanted_nodes", "Wanted", |cluster: &&ClusterStatus| cluster.wanted_nodes),
         column("applications", "Applications", |cluster: &&ClusterStatus| cluster.applications),
         column("waiting_applications", "Waiting", |cluster: &&ClusterStatus| cluster.waiting_applications),
         column("containers", "Containers", |cluster: &&ClusterStatus| cluster.containers),
@@ -36,7 +37,12 @@ pub fn show_status(format: Format, status: &ServerStatus) -> io::Result<()> {
         Format::Csv => server.print(format, [()]),
         Format::Json => {
             let mut object = server.object(&());
-            object["clusters"] = clusters.json(&status.clusters);
+            let with_candidates = status.clusters.iter().map(|cluster| {
+                let mut object = clusters.object(&cluster);
+                object["drain_candidates"] = cluster.drain_candidates.clone().into();
+                object
+            });
+            object["clusters"] = with_candidates.collect();
             print_json(&object)
         }
         Format::Table if status.clusters.is_empty() => {

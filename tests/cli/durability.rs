@@ -7,7 +7,7 @@ use std::time::Duration;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::{Value, json};
-use yarnwise_datasets::{Dataset, sample};
+use yarnwise_datasets::{Dataset, generated};
 use yarnwise_domain::{Policy, PolicyError, Timestamp};
 use yarnwise_serve::{Client, Credentials, Hello};
 
@@ -39,7 +39,7 @@ fn outcomes_change_the_quotas_survive_a_crash_and_count_once() {
 
 #[test]
 fn kills_at_random_moments_lose_nothing_that_was_acknowledged_and_count_nothing_twice() {
-    let (sandbox, jobs) = (Sandbox::new(), sample::jobs(1, 400));
+    let (sandbox, jobs) = (Sandbox::new(), generated::jobs(1, 400));
     let (mut random, acknowledged) = (Xoshiro256PlusPlus::seed_from_u64(1), AtomicUsize::new(0));
     while acknowledged.load(SeqCst) < jobs.len() {
         let server = sandbox.serve("--state killed");
@@ -73,7 +73,7 @@ fn kills_at_random_moments_lose_nothing_that_was_acknowledged_and_count_nothing_
 fn a_kill_while_the_model_changes_leaves_the_old_one_or_the_new() {
     let sandbox = Sandbox::new();
     let models = [1, 2].map(|seed| {
-        Dataset::ingest(&sandbox.path(&format!("history{seed}")), &sample::jobs(seed, 40)).unwrap();
+        Dataset::ingest(&sandbox.path(&format!("history{seed}")), &generated::jobs(seed, 40)).unwrap();
         sandbox.run(&format!("train history{seed} --out model{seed}"));
         sandbox.read(&format!("model{seed}")).into_bytes()
     });
@@ -95,7 +95,7 @@ fn a_kill_while_the_model_changes_leaves_the_old_one_or_the_new() {
 
 #[test]
 fn a_full_disk_refuses_outcomes_and_the_server_goes_on_advising() {
-    let (sandbox, jobs) = (Sandbox::new(), sample::jobs(1, 200));
+    let (sandbox, jobs) = (Sandbox::new(), generated::jobs(1, 200));
     let server = sandbox.serve_with_file_limit(32, "--state state");
     let full = client(&server);
     let taken = jobs.chunks(1).take_while(|job| full.observe("a", job.iter()).is_ok()).count();
@@ -104,7 +104,9 @@ fn a_full_disk_refuses_outcomes_and_the_server_goes_on_advising() {
     let refusal = full.observe("a", jobs.iter()).unwrap_err();
 
     assert!((1..200).contains(&taken) && refusal.is_passing && refusal.to_string().contains("state"));
-    assert!(full.advise(&jobs[0].submission).is_ok() && full.quotas().unwrap() == quotas);
+    assert!(
+        full.advise(&jobs[0].submission, &Default::default()).is_ok() && full.quotas().unwrap() == quotas
+    );
     assert!(full.status().unwrap().disk_fault.is_some());
     drop(server);
     let server = sandbox.serve("--state state");

@@ -1,3 +1,5 @@
+use yarnwise_trainer::{TrainOptions, train};
+
 use crate::sandbox::Sandbox;
 
 #[test]
@@ -158,4 +160,14 @@ fn a_broken_export_is_refused_wherever_in_the_history_it_lies() {
     for (logs, cause) in [("good gibibytes", "off by over five times"), ("no-peaks", "no longer learned")] {
         assert!(sandbox.exits(1, &format!("train {logs} --out new --against model")).1.contains(cause));
     }
+}
+
+#[test]
+fn with_names_hidden_the_samples_later_jobs_get_the_right_type() {
+    let mut recorded = yarnwise_datasets::sample::jobs().unwrap();
+    let kills = recorded.iter().filter(|job| job.outcome.stages[0].killed_at_mb.is_some()).count();
+    assert!(recorded.len() >= 100 && kills >= 3, "{} jobs, {kills} killed", recorded.len());
+    recorded.iter_mut().for_each(|job| job.submission.name.clear());
+    let accuracy = train(&recorded, TrainOptions::with_seed(1)).unwrap().summary.accuracy;
+    assert!(accuracy.classifier >= Some(0.9) && accuracy.commonest_type < Some(0.7), "{accuracy:?}");
 }

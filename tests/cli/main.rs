@@ -10,3 +10,4 @@ mod sandbox;
 mod scheduling;
 mod security;
 mod serving;
+mod submitting;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::NamedTempFile;
-use yarnwise_datasets::{Dataset, sample};
+use yarnwise_datasets::{Dataset, generated};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_yarnwise");
 /// Only a test that has already failed waits so long.
@@ -23,7 +23,7 @@ impl Sandbox {
     /// With the dataset `history`.
     pub fn with_history(jobs: usize) -> Self {
         let sandbox = Self::new();
-        Dataset::ingest(&sandbox.path("history"), &sample::jobs(1, jobs)).unwrap();
+        Dataset::ingest(&sandbox.path("history"), &generated::jobs(1, jobs)).unwrap();
         sandbox
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use yarnwise_datasets::sample;
+use yarnwise_datasets::generated;
 use yarnwise_scheduler::{Learner, Scheduler, Systems};
 
 use crate::setup::*;
@@ -131,7 +131,7 @@ proptest! {
 
     #[test]
     fn they_hold_for_any_jobs_under_every_policy(mut jobs in prop::collection::vec(any_job(), 1..12), seed in 0..100_u64) {
-        jobs.extend(sample::jobs(seed, 2).into_iter().map(|mut job| {
+        jobs.extend(generated::jobs(seed, 2).into_iter().map(|mut job| {
             job.submission.submit_time = Timestamp(50_000);
             job
         }));

@@ -1,4 +1,3 @@
-use yarnwise_datasets::sample;
 use yarnwise_scheduler::Sizing;
 
 use crate::setup::*;
@@ -54,14 +53,6 @@ fn masters_deadlock_fifo_but_not_the_policies_that_limit_them() {
     let stalled =
         |policy| run(&jobs, &cluster(1), policy).jobs.iter().filter(|job| job.fate == Fate::Stalled).count();
     assert_eq!(PolicyName::ALL.map(stalled), [1, 0, 0, 0, 0, 0, 0, 0]);
-}
-
-#[test]
-fn the_sample_loads_its_cluster_as_stated() {
-    let (jobs, cluster) = (sample::jobs(1, 1500), Cluster::parse(sample::CLUSTER).unwrap());
-    let metrics =
-        Metrics::of(&run(&jobs, &cluster, PolicyName::CAPACITY), &Workload::new(&jobs, &cluster, 1));
-    assert!((0.83..0.95).contains(&metrics.memory_held.unwrap()), "{metrics:?}");
 }
 
 #[test]

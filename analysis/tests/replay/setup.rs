@@ -1,4 +1,4 @@
-pub use yarnwise_analysis::{Metrics, PolicyName, WhatIf};
+pub use yarnwise_analysis::{PolicyName, WhatIf};
 pub use yarnwise_domain::*;
 pub use yarnwise_rm::*;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::MAX_RECORD_BYTES;
 use crate::source::Source;
+use crate::{MAX_RECORD_BYTES, jvm_megabytes};
 
 const KEPT: [&str; 16] = [
     "hive.query.string",
@@ -99,9 +99,13 @@ impl Configuration {
         self.0.get("hive.query.string").map(String::as_str)
     }
 
+    pub fn tags(&self) -> &str {
+        self.0.get("mapreduce.job.tags").map_or("", String::as_str)
+    }
+
     /// HiveServer2 runs queries as itself, and names the person in a tag.
     pub fn tagged_user(&self) -> Option<&str> {
-        self.0.get("mapreduce.job.tags")?.split(',').find_map(|tag| tag.trim().strip_prefix("userid="))
+        self.tags().split(',').find_map(|tag| tag.trim().strip_prefix("userid="))
     }
 }
 
@@ -117,12 +121,7 @@ fn find(history: &Path, job_id: &str) -> Option<PathBuf> {
 
 /// The JVM obeys the last `-Xmx`.
 fn maximum_heap_mb(options: &str) -> Option<u32> {
-    let size = options.split_whitespace().rev().find_map(|option| option.strip_prefix("-Xmx"))?;
-    let digits = size.trim_end_matches(char::is_alphabetic);
-    let shift =
-        ["", "k", "m", "g", "t"].iter().position(|unit| size[digits.len()..].eq_ignore_ascii_case(unit))?;
-    let bytes = digits.parse::<u64>().ok()?.checked_mul(1 << (10 * shift))?;
-    u32::try_from(bytes >> 20).ok().filter(|&mb| mb > 0)
+    jvm_megabytes(options.split_whitespace().rev().find_map(|option| option.strip_prefix("-Xmx"))?)
 }
 
 #[cfg(test)]

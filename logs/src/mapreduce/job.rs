@@ -11,18 +11,7 @@ use super::configuration::Configuration;
 use super::counters::Counters;
 use super::events::{Event, Fields};
 use super::stage::{Phase, StageLog};
-
-/// What the NodeManager and the JVM say when a task needs more memory than it has.
-const OUT_OF_MEMORY: [&str; 8] = [
-    "beyond physical memory limits",
-    "beyond virtual memory limits",
-    "beyond the 'PHYSICAL' memory limit",
-    "beyond the 'VIRTUAL' memory limit",
-    "Java heap space",
-    "GC overhead limit exceeded",
-    "Exit code is -104",
-    "Exit code is -103",
-];
+use crate::{tags, tells_of_memory_kill};
 
 #[derive(Default)]
 pub(super) struct JobLog {
@@ -104,9 +93,7 @@ impl JobLog {
             "ATTEMPT_STARTED" => return stage.start_attempt(task, attempt, fields.start_time.known()),
             "ATTEMPT_FINISHED" => AttemptEnd::Succeeded,
             "ATTEMPT_KILLED" => AttemptEnd::Killed,
-            "ATTEMPT_FAILED" if OUT_OF_MEMORY.iter().any(|sign| fields.error.as_str().contains(sign)) => {
-                AttemptEnd::OutOfMemory
-            }
+            "ATTEMPT_FAILED" if tells_of_memory_kill(fields.error.as_str()) => AttemptEnd::OutOfMemory,
             "ATTEMPT_FAILED" => AttemptEnd::Failed,
             _ => return,
         };
@@ -138,6 +125,7 @@ impl JobLog {
         if has_reduces {
             self.reduces.append_to(&mut job, Phase::Reduce, configuration, &self.totals);
         }
+        tags::restore(&mut job, configuration.tags());
         job.validate().map_err(|invalid| invalid.to_string())?;
         Ok(job)
     }

@@ -50,7 +50,7 @@ macro_rules! column {
     };
 }
 
-pub static COLUMNS: [Column; 35] = [
+pub static COLUMNS: [Column; 36] = [
     column!("job_id", submission.job_id),
     column!("stage", submission.stages.name),
     column!("name", submission.name),
@@ -76,6 +76,7 @@ pub static COLUMNS: [Column; 35] = [
     column!("sort_buffer_mb", submission.stages.sort_buffer_mb),
     column!("peak_is_sample", outcome.stages.peak_is_sample),
     column!("killed_at_mb", outcome.stages.killed_at_mb),
+    column!("advised_mb", outcome.stages.advised_mb),
     column!("shuffle_bytes", outcome.stages.shuffle_bytes),
     column!("gc_seconds", outcome.stages.gc_seconds),
     column!("spill_ratio", outcome.stages.spill_ratio),

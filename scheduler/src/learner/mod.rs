@@ -4,6 +4,7 @@ mod dead_band;
 mod heap;
 mod memory;
 mod quotas;
+mod restraint;
 mod review;
 mod settings;
 mod shares;
@@ -19,6 +20,7 @@ use yarnwise_model::{Experience, Model, ModelFile, Recurring};
 
 pub use heap::heap_mb;
 pub use quotas::{Quota, QuotaKind};
+pub use restraint::Restraint;
 pub use review::Review;
 pub use settings::{Risk, Sizing};
 

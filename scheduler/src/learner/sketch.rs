@@ -3,13 +3,19 @@
 use yarnwise_domain::{Framework, Invalid, StageRequest, Submission};
 use yarnwise_features::Described;
 
-use super::Learner;
+use super::{Learner, Restraint};
 use crate::{Advice, Controls};
 
 impl Learner {
     /// Completes the submission from the job's latest run. A lone stage with no name describes the
     /// first of the usual stages, and 0 tasks means unknown.
-    pub fn advise_sketch(&self, mut sketch: Submission, controls: &Controls) -> Result<Advice, Invalid> {
+    pub fn advise_sketch(
+        &self,
+        mut sketch: Submission,
+        controls: &Controls,
+        restraint: &Restraint,
+    ) -> Result<Advice, Invalid> {
+        restraint.validate()?;
         let usual = self.latest_run(&sketch);
         let usual_stages = usual.map_or(&[][..], |usual| &usual.stages);
         if let Some(usual) = usual {
@@ -39,11 +45,20 @@ impl Learner {
                     .map_or(usual.clone(), |given| merge(given, usual))
             };
             sketch.stages = usual_stages.iter().map(merged).collect();
+        } else {
+            for given in &mut sketch.stages {
+                usual_stages
+                    .iter()
+                    .find(|usual| usual.name == given.name)
+                    .inspect(|usual| *given = merge(given, usual));
+            }
         }
         sketch.stages.iter_mut().for_each(|stage| stage.tasks = stage.tasks.max(1));
         sketch.validate()?;
         let mut advice = self.advise(&sketch);
+        restraint.max_cut.inspect(|&cut| self.limit_cuts(&sketch, cut, &mut advice));
         controls.apply(&sketch, &mut advice);
+        self.outgrow_kills(&sketch, &restraint.killed_at_mb, &mut advice);
         advice.stages.retain(|stage| asked.is_empty() || asked.contains(&stage.stage));
         Ok(advice)
     }

@@ -65,6 +65,7 @@ impl Learner {
             task_seconds: seconds.as_ref().and(task_seconds),
         };
         let advice = StageAdvice {
+            requested_mb: job.submission.stages[stage].memory_mb,
             stage: request.name.clone(),
             memory_mb: sized.memory_mb,
             needed_mb: sized.needed_mb,

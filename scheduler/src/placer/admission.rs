@@ -1,8 +1,8 @@
 //! The moments at which the placer consults the learner: a submission, a kill and an outcome.
 
 use yarnwise_domain::{
-    AppId, ContainerId, Decision, Exit, Ledger, Outcome, PolicyError, Resources, Role, StageRequest,
-    Submission,
+    AppId, Ask, ContainerId, Decision, Demand, Exit, Ledger, Outcome, PolicyError, Resources, Role,
+    StageRequest, Submission,
 };
 
 use super::work::Work;
@@ -115,14 +115,27 @@ impl<A: Advisor> Scheduler<A> {
     pub(super) fn app_finished(&mut self, id: AppId, outcome: &Outcome) -> Result<(), PolicyError> {
         let Some(app) = self.placer.ledger.app(id) else { return Ok(()) };
         outcome.validate(&app.submission)?;
-        self.advisor
-            .learn(Lesson::Finished { submission: (*app.submission).clone(), outcome: outcome.clone() })?;
+        let (mut submission, mut outcome) = ((*app.submission).clone(), outcome.clone());
+        if let Some(tracked) = self.placer.apps.get(&id).filter(|_| self.placer.learns_from_asks) {
+            tracked.work.complete(&mut submission, &mut outcome);
+        }
+        self.advisor.learn(Lesson::Finished { submission, outcome })?;
         self.placer.queues.set_shares(&self.advisor.shares());
         Ok(())
     }
 }
 
 impl Placer {
+    pub(super) fn learn_from_ask(&mut self, ask: &Ask) {
+        let (Role::Stage(stage), Some(app), Some(tracked)) =
+            (ask.role, self.ledger.app(ask.app), self.apps.get_mut(&ask.app))
+        else {
+            return;
+        };
+        let pending = app.waiting().filter(|demand| demand.role == ask.role).map(Demand::pending);
+        tracked.work.asked(stage, ask.size, pending.fold(app.placed(stage as usize), u32::saturating_add));
+    }
+
     /// Asks that were let in while the nodes were unknown, or under other rules, may be impossible now.
     pub(super) fn screen_again_if_due(&mut self, decisions: &mut Vec<Decision>) {
         let knows_nodes = self.ledger.knows_its_nodes(self.now);

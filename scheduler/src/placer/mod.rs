@@ -54,6 +54,8 @@ pub struct Scheduler<A> {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Census {
     pub nodes: usize,
+    /// Those that take containers, and those that have been asked for.
+    pub wanted_nodes: usize,
     pub applications: usize,
     pub waiting_applications: usize,
     pub containers: usize,
@@ -64,6 +66,8 @@ struct Placer {
     systems: Systems,
     /// Another policy places the containers.
     only_listens: bool,
+    /// Submissions give no sizes or task counts, and outcomes no times.
+    learns_from_asks: bool,
     now: Timestamp,
     reviewed_at: Timestamp,
     ledger: Ledger,
@@ -146,6 +150,12 @@ impl<A: Advisor> Scheduler<A> {
         Self { advisor, placer: Placer { systems, only_listens: true, ..Placer::default() } }
     }
 
+    /// For real YARN, where a job shows its sizes and its tasks only by asking for them.
+    pub fn learning_from_asks(mut self, does: bool) -> Self {
+        self.placer.learns_from_asks = does;
+        self
+    }
+
     pub fn advisor_mut(&mut self) -> &mut A {
         &mut self.advisor
     }
@@ -154,6 +164,7 @@ impl<A: Advisor> Scheduler<A> {
         let ledger = &self.placer.ledger;
         Census {
             nodes: ledger.node_count(),
+            wanted_nodes: self.placer.kinds.count() + self.placer.autoscaler.booting() as usize,
             applications: ledger.app_count(),
             waiting_applications: self.placer.fairness.waiting_count(),
             containers: ledger.container_count(),
@@ -208,6 +219,9 @@ impl Placer {
                     self.accelerators.note_ask(ask.size);
                 }
                 self.apps.entry(ask.app).and_modify(|tracked| tracked.declined_at = None);
+                if self.learns_from_asks {
+                    self.learn_from_ask(ask);
+                }
                 self.unpark(ask.app);
             }
             Event::Loaded(load) if self.systems.has(System::Elastic) => self.scale(load, decisions),

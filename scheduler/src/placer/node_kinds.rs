@@ -56,6 +56,10 @@ impl NodeKinds {
         self.kinds.retain_mut(|(_, nodes)| !(nodes.remove(&node) && nodes.is_empty()));
     }
 
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
     pub fn differ(&self) -> bool {
         self.kinds.len() > 1
     }

@@ -1,6 +1,6 @@
 //! What an application's tasks are like, and how much it has left to do.
 
-use yarnwise_domain::{NodeInfo, Resources, Role, Submission, Timestamp};
+use yarnwise_domain::{Mean, NodeInfo, Outcome, Resources, Role, Submission, Timestamp};
 
 use crate::{Advice, Range};
 
@@ -34,6 +34,9 @@ pub(super) struct StageWork {
     /// When the stage before it had finished.
     ready_at: Timestamp,
     killed_at_mb: u64,
+    was_asked_for: bool,
+    /// Of the containers that have finished, from their grant.
+    held_seconds: Mean,
 }
 
 impl Work {
@@ -65,6 +68,8 @@ impl Work {
                     finished: 0.0,
                     ready_at: now,
                     killed_at_mb: 0,
+                    was_asked_for: false,
+                    held_seconds: Mean::default(),
                 }
             });
         Self { submitted: now, stages: stages.collect() }
@@ -105,6 +110,7 @@ impl Work {
             return;
         };
         stage.tasks_left = stage.tasks_left.saturating_sub(1);
+        stage.held_seconds.add(now.seconds_since(since.max(stage.ready_at)).max(0.0));
         if let Some(node) = node.filter(|_| !stage.is_lasting) {
             // A reduce that started early was waiting, not working.
             let seconds =
@@ -118,6 +124,31 @@ impl Work {
         if let Some(next) = self.stages.get_mut(index as usize + 1) {
             next.ready_at = now;
         }
+    }
+
+    /// It has at least so many tasks left, in containers of this size.
+    pub fn asked(&mut self, stage: u32, size: Resources, containers: u32) {
+        if let Some(stage) = self.stages.get_mut(stage as usize) {
+            (stage.size, stage.was_asked_for) = (size, true);
+            stage.tasks_left = stage.tasks_left.max(containers);
+        }
+    }
+
+    /// Fills in what its asks and containers have shown, and drops any later stage that never was.
+    pub fn complete(&self, submission: &mut Submission, outcome: &mut Outcome) {
+        for ((stage, request), result) in
+            self.stages.iter().zip(&mut submission.stages).zip(&mut outcome.stages)
+        {
+            if stage.was_asked_for {
+                request.memory_mb.get_or_insert(stage.size.memory_mb() as u32);
+            }
+            request.tasks = request.tasks.max(stage.held_seconds.count() as u32);
+            result.task_seconds = result.task_seconds.or(stage.held_seconds.value());
+        }
+        let has_run = |stage: &StageWork| stage.was_asked_for || stage.held_seconds.count() > 0;
+        let count = self.stages.iter().rposition(has_run).unwrap_or(0) + 1;
+        submission.stages.truncate(count);
+        outcome.stages.truncate(count);
     }
 
     /// An elastic stage's tasks end unseen, so its master counts them.

@@ -68,13 +68,15 @@ impl Credentials {
         if url.contains("://") { url.to_owned() } else { format!("{scheme}://{url}") }
     }
 
-    pub(super) fn prepare(&self, url: &str) -> Result<(Endpoint, Bearer), String> {
+    pub(super) fn prepare(&self, url: &str, timeout: Duration) -> Result<(Endpoint, Bearer), String> {
+        let timeout = timeout.min(CONNECT_TIMEOUT);
         let mut endpoint = Endpoint::from_shared(url.to_owned())
             .map_err(|error| format!("not a URL: {}", root_cause(&error)))?
-            .connect_timeout(CONNECT_TIMEOUT);
+            .connect_timeout(timeout);
         let is_private = match endpoint.uri().scheme_str() {
             Some("https") => {
-                endpoint = endpoint.tls_config(self.tls()?).map_err(|error| root_cause(&error))?;
+                endpoint =
+                    endpoint.tls_config(self.tls()?.timeout(timeout)).map_err(|error| root_cause(&error))?;
                 true
             }
             Some("http") => endpoint.uri().host().is_some_and(is_loopback_host),
@@ -91,7 +93,7 @@ impl Credentials {
     }
 
     fn tls(&self) -> Result<ClientTlsConfig, String> {
-        let mut tls = ClientTlsConfig::new().timeout(CONNECT_TIMEOUT);
+        let mut tls = ClientTlsConfig::new();
         tls = match &self.ca {
             Some(path) => tls.ca_certificate(Certificate::from_pem(read(path)?)),
             None => tls.with_native_roots(),

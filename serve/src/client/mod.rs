@@ -14,7 +14,7 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;
 use tonic::{Code, Response, Status};
 use yarnwise_domain::{Explanation, Job, Submission};
-use yarnwise_scheduler::{Advice, Quota, Standing};
+use yarnwise_scheduler::{Advice, Quota, Restraint, Standing};
 
 use crate::wire::pb::{self, admin_client::AdminClient, yarnwise_client::YarnwiseClient};
 use crate::{Grouping, MAX_REPLY_BYTES, Saving, ServerStatus};
@@ -72,9 +72,18 @@ fn answer_pings(runtime: Weak<Runtime>) -> io::Result<mpsc::Sender<()>> {
 
 impl Client {
     pub fn connect(url: &str, credentials: &Credentials) -> Result<Self, ClientError> {
+        Self::connect_within(url, credentials, REPLY_TIMEOUT)
+    }
+
+    /// The timeout is also that of each call.
+    pub fn connect_within(
+        url: &str,
+        credentials: &Credentials,
+        timeout: Duration,
+    ) -> Result<Self, ClientError> {
         let url = credentials.complete(url);
         let failed = |cause: String, is_passing| ClientError { url: url.clone(), cause, is_passing };
-        let (endpoint, bearer) = credentials.prepare(&url).map_err(|cause| failed(cause, false))?;
+        let (endpoint, bearer) = credentials.prepare(&url, timeout).map_err(|cause| failed(cause, false))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|cause| failed(format!("cannot start a client: {cause}"), false))?;
         let channel = runtime.block_on(endpoint.connect());
@@ -83,16 +92,17 @@ impl Client {
         let (transport, runtime) = (InterceptedService::new(channel, bearer), Arc::new(runtime));
         let _presence =
             answer_pings(Arc::downgrade(&runtime)).map_err(|cause| failed(cause.to_string(), true))?;
-        Ok(Self { url, transport, timeout: REPLY_TIMEOUT, runtime, _presence })
+        Ok(Self { url, transport, timeout, runtime, _presence })
     }
 
-    pub fn with_timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
-    }
-
-    pub fn advise(&self, submission: &Submission) -> Result<Advice<Explanation>, ClientError> {
-        self.call(self.grpc().advise(pb::AdviseRequest { submission: Some(submission.into()) }))
-            .map(Into::into)
+    pub fn advise(
+        &self,
+        submission: &Submission,
+        restraint: &Restraint,
+    ) -> Result<Advice<Explanation>, ClientError> {
+        let (max_cut, killed_at_mb) = (restraint.max_cut, restraint.killed_at_mb.iter().cloned().collect());
+        let request = pb::AdviseRequest { submission: Some(submission.into()), max_cut, killed_at_mb };
+        self.call(self.grpc().advise(request)).map(Into::into)
     }
 
     /// Reports the jobs in the order given.

@@ -37,7 +37,13 @@ impl Client {
         let (requests, outgoing) = mpsc::unbounded_channel();
         let replies = self.call(self.grpc().schedule(UnboundedReceiverStream::new(outgoing)))?;
         let Hello { cluster, epoch, is_shadow, is_simulated } = hello.clone();
-        let hello = pb::Hello { cluster: cluster.clone(), epoch, shadow: is_shadow, simulated: is_simulated };
+        let hello = pb::Hello {
+            cluster: cluster.clone(),
+            epoch,
+            shadow: is_shadow,
+            simulated: is_simulated,
+            sizes_fixed: false,
+        };
         let mut policy = RemotePolicy { cluster, sequence: 0, is_shadow, requests, replies, client: self };
         policy.is_shadow =
             policy.exchange(pb::ScheduleRequest { hello: Some(hello), ..Default::default() })?.shadow;

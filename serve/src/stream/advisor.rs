@@ -12,15 +12,15 @@ pub(crate) struct ServedAdvisor {
     hub: Arc<Hub>,
     cluster: String,
     source: Source,
-    is_shadow: bool,
+    veto: Option<Reason>,
     pub limits: Limits,
     /// Of the request in hand.
     lessons: Vec<Report>,
 }
 
 impl ServedAdvisor {
-    pub fn new(hub: Arc<Hub>, cluster: String, source: Source, is_shadow: bool) -> Self {
-        Self { hub, cluster, source, is_shadow, limits: Limits::default(), lessons: Vec::new() }
+    pub fn new(hub: Arc<Hub>, cluster: String, source: Source, veto: Option<Reason>) -> Self {
+        Self { hub, cluster, source, veto, limits: Limits::default(), lessons: Vec::new() }
     }
 
     pub fn hand_over_lessons(&mut self) {
@@ -35,7 +35,7 @@ impl Advisor for ServedAdvisor {
         let controls =
             if self.source == Source::Simulation { &rules.simulated_controls } else { &rules.controls };
         controls.apply(submission, &mut advice);
-        advice.withheld = self.is_shadow.then_some(Reason::Shadow).or(advice.withheld);
+        advice.withheld = self.veto.or(advice.withheld);
         let recollection = Recollection::new(submission, &advice, self.limits);
         self.hub.keeper.recollect_later(job_key(&self.cluster, submission), recollection);
         advice

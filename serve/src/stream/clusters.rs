@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 use tonic::Status;
+use yarnwise_domain::NodeId;
 use yarnwise_scheduler::{Census, Scheduler, Standing};
 
 use super::advisor::ServedAdvisor;
+use super::hosts::Hosts;
 use crate::{ClusterStatus, DEFAULT_CLUSTER};
 
 /// Of clusters that are not connected, only so many epochs are remembered.
@@ -24,6 +26,7 @@ pub(crate) struct Cluster {
     scheduler: Mutex<Scheduler<ServedAdvisor>>,
     /// As of the last request, so that reading it never waits for one.
     census: Mutex<Census>,
+    pub(super) hosts: Mutex<Hosts>,
     /// Questions take turns, so that many take no more from the stream than one.
     questioner: tokio::sync::Mutex<()>,
 }
@@ -35,8 +38,12 @@ impl Cluster {
         is_shadow: bool,
         scheduler: Scheduler<ServedAdvisor>,
     ) -> Self {
-        let (census, questioner) = Default::default();
-        Self { name, epoch, is_shadow, scheduler: Mutex::new(scheduler), census, questioner }
+        let (census, hosts, questioner) = Default::default();
+        Self { name, epoch, is_shadow, scheduler: Mutex::new(scheduler), census, hosts, questioner }
+    }
+
+    pub fn hosts_of(&self, nodes: impl Iterator<Item = NodeId>) -> Vec<String> {
+        self.hosts.lock().names(nodes)
     }
 
     pub(super) fn with_scheduler<T>(&self, work: impl FnOnce(&mut Scheduler<ServedAdvisor>) -> T) -> T {
@@ -195,6 +202,8 @@ impl Clusters {
                 applications: census.applications as u64,
                 waiting_applications: census.waiting_applications as u64,
                 containers: census.containers as u64,
+                wanted_nodes: census.wanted_nodes as u64,
+                drain_candidates: cluster.hosts.lock().drain_candidates(),
             }
         };
         self.connected().into_iter().map(status).collect()

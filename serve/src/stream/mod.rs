@@ -2,6 +2,7 @@
 
 mod advisor;
 mod clusters;
+mod hosts;
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use tokio::sync::oneshot;
 use tokio_stream::Stream;
 use tonic::{Status, Streaming};
 use yarnwise_domain::{Decision, Event, Policy, Timestamp};
-use yarnwise_scheduler::{Census, Scheduler};
+use yarnwise_scheduler::{Census, Reason, Scheduler};
 
 use crate::config::{Config, Limits};
 use crate::hub::Hub;
@@ -22,6 +23,7 @@ use crate::wire::{self, pb};
 use advisor::ServedAdvisor;
 use clusters::Cluster;
 pub(crate) use clusters::Clusters;
+use hosts::HostNews;
 
 /// So that under a backlog the ResourceManager works on some replies while we make the next.
 const REPLIES_IN_A_WRITE: u32 = 64;
@@ -89,8 +91,10 @@ impl Session {
             )));
         }
         self.events.clear();
-        for (index, event) in request.events.into_iter().enumerate() {
+        let mut host_news = HostNews::default();
+        for (index, mut event) in request.events.into_iter().enumerate() {
             let refused = |fault| wire::invalid(format_args!("events[{index}]: {fault}"));
+            host_news.hear(&mut event).map_err(refused)?;
             self.events.push(event.try_into().map_err(refused)?);
         }
         let cluster = match (&self.joined, request.hello) {
@@ -101,6 +105,7 @@ impl Session {
         let heartbeats = self.events.iter().filter(|event| matches!(event, Event::Heartbeat(_))).count();
         cluster.with_scheduler(|scheduler| self.decide(&cluster, scheduler, now))?;
         self.sequence = sequence;
+        cluster.hosts.lock().update(host_news, &self.decisions);
         self.hub.metrics.count_request(started.elapsed(), heartbeats, &self.decisions);
         let decisions = self.decisions.drain(..).map(Into::into).collect();
         Ok(pb::ScheduleReply { sequence, decisions, shadow: cluster.is_shadow })
@@ -115,9 +120,11 @@ impl Session {
         self.hub.clusters.check(&name, hello.epoch)?;
         let is_shadow = hello.shadow || rules.config.is_shadow;
         let source = if hello.simulated { Source::Simulation } else { Source::ResourceManager };
-        let advisor = ServedAdvisor::new(self.hub.clone(), name.clone(), source, is_shadow);
+        let veto = is_shadow.then_some(Reason::Shadow).or(hello.sizes_fixed.then_some(Reason::SizesFixed));
+        let advisor = ServedAdvisor::new(self.hub.clone(), name.clone(), source, veto);
         let start = if is_shadow { Scheduler::listening } else { Scheduler::new };
-        Ok(Cluster::new(name, hello.epoch, is_shadow, start(advisor, rules.config.fixed.systems)))
+        let scheduler = start(advisor, rules.config.fixed.systems).learning_from_asks(hello.sizes_fixed);
+        Ok(Cluster::new(name, hello.epoch, is_shadow, scheduler))
     }
 
     /// Only a request that has proved good fences another stream, or teaches the learner.

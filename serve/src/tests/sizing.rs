@@ -105,7 +105,11 @@ fn advice_is_live_by_the_queue_of_the_last_run_and_never_without_the_sizing_syst
         run.submission.as_mut().unwrap().queue = "etl".into();
         harness.observe(vec![run]).unwrap();
         let submission = Some(pb::Submission { name: "nightly".into(), ..Default::default() });
-        harness.wait(harness.grpc().advise(pb::AdviseRequest { submission })).unwrap().get_ref().live
+        harness
+            .wait(harness.grpc().advise(pb::AdviseRequest { submission, ..Default::default() }))
+            .unwrap()
+            .get_ref()
+            .live
     };
     let configs =
         ["live.queues = ['etl']", "live.queues = ['default']", "without = ['sizing']\nlive.queues = ['etl']"];

@@ -5,9 +5,9 @@ fn a_bad_event_gets_its_status_teaches_nothing_and_harms_no_other_stream() {
     let node_of = |node: pb::Node| Kind::NodeAdded(pb::Node { id: 5, ..node });
     let ordinary = pb::Node { capacity: size(1024, 1), ..Default::default() };
     let malformed = [
-        node_of(pb::Node { speed: Some(f64::NAN), ..ordinary }),
-        node_of(pb::Node { speed: Some(-1.0), ..ordinary }),
-        node_of(pb::Node { capacity: size(u64::MAX, 1), ..ordinary }),
+        node_of(pb::Node { speed: Some(f64::NAN), ..ordinary.clone() }),
+        node_of(pb::Node { speed: Some(-1.0), ..ordinary.clone() }),
+        node_of(pb::Node { capacity: size(u64::MAX, 1), ..ordinary.clone() }),
         node_of(pb::Node::default()),
         Kind::Asked(ask(1, u32::MAX)),
         Kind::Asked(pb::Ask { size: size(0, 0), ..ask(1, 1) }),

@@ -110,6 +110,7 @@ impl Scrape {
         };
         self.gauge("streams", "Connected ResourceManagers", clusters.len() as f64);
         self.gauges("nodes", "Nodes", each(|cluster| cluster.nodes));
+        self.gauges("wanted_nodes", "Nodes that there should be", each(|cluster| cluster.wanted_nodes));
         self.gauges("applications", "Applications", each(|cluster| cluster.applications));
         self.gauges(
             "waiting_applications",

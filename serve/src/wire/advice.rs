@@ -39,6 +39,7 @@ impl From<Advice<Explanation>> for pb::Advice {
             reason: Some(step.reason.into()),
         };
         let stages = advice.stages.into_iter().map(|stage| pb::StageAdvice {
+            requested_mb: stage.requested_mb,
             needed_mb: stage.needed_mb,
             heap_mb: stage.heap_mb,
             peak_mb_range: stage.ranges[0].map(Into::into),
@@ -73,6 +74,7 @@ impl From<pb::Advice> for Advice<Explanation> {
             reason: explanation(step.reason),
         };
         let stages = advice.stages.into_iter().map(|stage| StageAdvice {
+            requested_mb: stage.requested_mb,
             needed_mb: stage.needed_mb,
             heap_mb: stage.heap_mb,
             ranges: [stage.peak_mb_range, stage.cores_range, stage.seconds_range]

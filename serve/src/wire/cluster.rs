@@ -84,6 +84,7 @@ impl From<&NodeInfo> for pb::Node {
             disk_speed: Some(node.disk_speed),
             reprogram_seconds: Some(node.reprogram_seconds),
             spare: node.is_spare,
+            host: String::new(),
         }
     }
 }

@@ -67,6 +67,8 @@ impl From<ClusterStatus> for pb::Cluster {
             waiting_applications: cluster.waiting_applications,
             containers: cluster.containers,
             shadow: cluster.is_shadow,
+            wanted_nodes: cluster.wanted_nodes,
+            drain_candidates: cluster.drain_candidates,
         }
     }
 }
@@ -81,6 +83,8 @@ impl From<pb::Cluster> for ClusterStatus {
             waiting_applications: cluster.waiting_applications,
             containers: cluster.containers,
             is_shadow: cluster.shadow,
+            wanted_nodes: cluster.wanted_nodes,
+            drain_candidates: cluster.drain_candidates,
         }
     }
 }

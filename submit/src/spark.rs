@@ -1,0 +1,170 @@
+//! `spark-submit`. The container is the executor.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use yarnwise_domain::{Framework, StageRequest, Submission};
+
+use crate::site::Properties;
+use crate::{Job, Launch, Program, Size, made_up_name, words};
+
+pub(crate) const STAGE: &str = "executor";
+const TAGS: &str = "spark.yarn.tags";
+const HEAP: &str = "spark.executor.memory";
+const OVERHEAD: &str = "spark.executor.memoryOverhead";
+const LEAST_OVERHEAD_MB: u32 = 384;
+const SWITCHES: [&str; 7] =
+    ["--verbose", "-v", "--supervise", "--help", "-h", "--version", "--load-spark-defaults"];
+/// These outrank `--conf`.
+const SHORTHANDS: [(&str, &str); 6] = [
+    ("--executor-memory", HEAP),
+    ("--executor-cores", "spark.executor.cores"),
+    ("--num-executors", "spark.executor.instances"),
+    ("--name", "spark.app.name"),
+    ("--queue", "spark.yarn.queue"),
+    ("--class", "class"),
+];
+
+struct Spark {
+    command: Vec<OsString>,
+    properties: Properties,
+    /// The application's file, after which all arguments are its own.
+    application_at: usize,
+}
+
+pub(crate) fn recognise(command: &[OsString]) -> Result<Job, String> {
+    let (words, mut options, mut at) = (words(command), Vec::new(), 1);
+    while let Some(word) = words.get(at).filter(|word| word.starts_with('-')) {
+        let joined = word.split_once('=').filter(|_| word.starts_with("--"));
+        let is_whole = joined.is_some() || SWITCHES.contains(&word.as_str());
+        options.extend(if is_whole {
+            joined
+        } else {
+            words.get(at + 1).map(|value| (word.as_str(), value.as_str()))
+        });
+        at += if is_whole { 1 } else { 2 };
+    }
+    let application = words.get(at).ok_or("it names no application")?;
+    let spark =
+        Spark { command: command.to_vec(), properties: properties(&words[0], &options)?, application_at: at };
+    let get = |key| spark.properties.get(key).unwrap_or_default().to_owned();
+    let sketch = Submission {
+        name: Some(get("spark.app.name"))
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| made_up_name(application, &get("class"))),
+        queue: get("spark.yarn.queue"),
+        framework: Framework::Spark,
+        stages: vec![spark.request()?],
+        ..Submission::default()
+    };
+    Ok(Job { sketch, program: Box::new(spark) })
+}
+
+fn properties(program: &str, options: &[(&str, &str)]) -> Result<Properties, String> {
+    let mut properties = Properties::default();
+    let named = options.iter().rfind(|option| option.0 == "--properties-file").map(|option| option.1.into());
+    if let Some(path) = named.or_else(|| usual_defaults(program)) {
+        let text = fs::read(&path).map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
+        let is_gap = |c: char| c.is_whitespace() || c == '=' || c == ':';
+        for line in
+            String::from_utf8_lossy(&text).lines().map(str::trim).filter(|line| line.starts_with("spark."))
+        {
+            line.split_once(is_gap)
+                .inspect(|(key, value)| properties.set(key, value.trim_start_matches(is_gap)));
+        }
+    }
+    let definitions = options.iter().filter(|option| matches!(option.0, "--conf" | "-c"));
+    definitions
+        .filter_map(|option| option.1.split_once('='))
+        .for_each(|(key, value)| properties.set(key, value));
+    for (option, value) in options {
+        SHORTHANDS.iter().find(|known| known.0 == *option).inspect(|known| properties.set(known.1, value));
+    }
+    Ok(properties)
+}
+
+fn usual_defaults(program: &str) -> Option<PathBuf> {
+    let installed = || {
+        let on_path: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+        let mut places = on_path.iter().map(PathBuf::as_path).chain([Path::new("")]);
+        Some(
+            places
+                .find_map(|folder| folder.join(program).canonicalize().ok())?
+                .parent()?
+                .parent()?
+                .to_owned(),
+        )
+    };
+    let in_home = || Some(env::var_os("SPARK_HOME").map(PathBuf::from).or_else(installed)?.join("conf"));
+    let folder = env::var_os("SPARK_CONF_DIR").map(PathBuf::from).or_else(in_home)?;
+    Some(folder.join("spark-defaults.conf")).filter(|file| file.exists())
+}
+
+impl Spark {
+    /// A bare number is in MiB, but for off-heap memory, which is in bytes.
+    fn megabytes(&self, key: &str, bare_unit: &str) -> Result<Option<u32>, String> {
+        let Some(text) = self.properties.get(key) else { return Ok(None) };
+        let size = if text.ends_with(|c: char| c.is_ascii_digit()) {
+            format!("{text}{bare_unit}")
+        } else {
+            text.to_lowercase()
+        };
+        let is_zero = size.trim_end_matches(char::is_alphabetic) == "0";
+        let megabytes = yarnwise_logs::jvm_megabytes(size.trim_end_matches('b')).or(is_zero.then_some(0));
+        megabytes.map(Some).ok_or_else(|| format!("{key} is {text:?}, which is no size"))
+    }
+
+    /// Spark adds these to the heap and the overhead.
+    fn extras_mb(&self) -> Result<u32, String> {
+        let has_off_heap = self
+            .properties
+            .get("spark.memory.offHeap.enabled")
+            .is_some_and(|on| on.eq_ignore_ascii_case("true"));
+        let off_heap = if has_off_heap { self.megabytes("spark.memory.offHeap.size", "")? } else { None };
+        let is_python = self.command[self.application_at].to_string_lossy().ends_with(".py");
+        let python = self.megabytes("spark.executor.pyspark.memory", "m")?.filter(|_| is_python);
+        Ok(off_heap.unwrap_or(0).saturating_add(python.unwrap_or(0)))
+    }
+
+    fn request(&self) -> Result<StageRequest, String> {
+        let heap_mb = self.megabytes(HEAP, "m")?.unwrap_or(1024);
+        let factor =
+            self.properties.get("spark.executor.memoryOverheadFactor").and_then(|factor| factor.parse().ok());
+        let usual_overhead = ((f64::from(heap_mb) * factor.unwrap_or(0.1)) as u32).max(LEAST_OVERHEAD_MB);
+        let overhead_mb = self.megabytes(OVERHEAD, "m")?.unwrap_or(usual_overhead);
+        let count = |key| self.properties.get(key)?.parse().ok();
+        Ok(StageRequest {
+            memory_mb: Some(heap_mb.saturating_add(overhead_mb).saturating_add(self.extras_mb()?)),
+            heap_mb: Some(heap_mb),
+            vcores: count("spark.executor.cores").or(Some(1)),
+            ..StageRequest::named(STAGE, count("spark.executor.instances").unwrap_or(0))
+        })
+    }
+}
+
+impl Program for Spark {
+    fn tags(&self) -> &str {
+        self.properties.get(TAGS).unwrap_or_default()
+    }
+
+    fn launch(&self, sizes: &[Size], tags: &str) -> Result<Launch, String> {
+        let mut options = vec!["--conf".to_owned(), format!("{TAGS}={tags}")];
+        if let [size] = sizes {
+            let heap_mb = size.heap_mb.ok_or("the largest container allowed leaves no room for a heap")?;
+            let overhead_mb = size
+                .memory_mb
+                .saturating_sub(heap_mb)
+                .saturating_sub(self.extras_mb()?)
+                .max(LEAST_OVERHEAD_MB);
+            // Fewer cores than one task takes would be refused.
+            let task_cores = self.properties.get("spark.task.cpus").and_then(|cores| cores.parse().ok());
+            let cores = size.vcores.max(task_cores.unwrap_or(1));
+            options.extend([format!("--executor-memory={heap_mb}m"), format!("--executor-cores={cores}")]);
+            options.extend(["--conf".to_owned(), format!("{OVERHEAD}={overhead_mb}m")]);
+        }
+        let mut launch = Launch::unchanged(&self.command);
+        launch.command.splice(self.application_at..self.application_at, options.into_iter().map(Into::into));
+        Ok(launch)
+    }
+}

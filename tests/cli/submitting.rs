@@ -1,0 +1,140 @@
+//! `submit`, around scripts that stand in for Hadoop's and Spark's clients.
+
+use std::os::unix::fs::PermissionsExt;
+
+use yarnwise_domain::Timestamp;
+
+use crate::sandbox::{Running, Sandbox, eventually};
+
+/// It prints its arguments and the configuration that it would read.
+const ECHO: &str = "echo \"$@\"; if [ \"$1\" = --config ]; then cat \"$2\"/mapred-site.xml; fi";
+const SITE: &str = "<configuration>
+<property><name>mapreduce.map.memory.mb</name><value>4096</value></property>
+<property><name>mapreduce.map.java.opts</name><value>-Xms3g -Xmx3g -Dfile.encoding=UTF-8</value></property>
+<property><name>mapreduce.job.tags</name><value>team=a&amp;b</value></property>
+</configuration>";
+const HADOOP: &str = "./hadoop --config conf jar jobs-1.2.jar Nightly";
+
+fn install(sandbox: &Sandbox, name: &str, script: &str) {
+    sandbox.write(name, format!("#!/bin/sh\n{script}\n"));
+    std::fs::set_permissions(sandbox.path(name), PermissionsExt::from_mode(0o755)).unwrap();
+}
+
+/// The job has often peaked at 600 MiB, lately in a container of `granted_mb`.
+fn taught(framework: &str, stage: &str, granted_mb: u32) -> (Sandbox, Running) {
+    let sandbox = Sandbox::new();
+    let header =
+        "job_id,stage,name,user,framework,submit_time,requested_memory_mb,advised_mb,peak_memory_mb\n";
+    let row = |run| {
+        format!("run-{run},{stage},jobs Nightly,etl,{framework},{},4096,{granted_mb},600\n", Timestamp(run))
+    };
+    sandbox.write("jobs.csv", header.to_owned() + &(0..30).map(row).collect::<String>());
+    sandbox.write("server.toml", "state = 'state'\nlive.queues = ['root']");
+    sandbox.write("conf/mapred-site.xml", SITE);
+    ["hadoop", "spark-submit"].iter().for_each(|name| install(&sandbox, name, ECHO));
+    let server = sandbox.serve("--config server.toml");
+    sandbox.run(&format!("observe jobs.csv --server {}", server.url));
+    (sandbox, server)
+}
+
+fn submit(server: &Running, rest: &str) -> String {
+    format!("submit --user etl --timeout 60 --server {} {rest}", server.url)
+}
+
+#[test]
+fn a_size_falls_by_a_quarter_for_each_successful_run_and_the_heap_with_it() {
+    for (granted_mb, flags, memory_mb, heap_mb) in
+        [(4096, "", 3072, 2457), (2048, "", 1536, 1228), (4096, "--max-cut 100", 640, 480)]
+    {
+        let (sandbox, server) = taught("mapreduce", "map", granted_mb);
+        let ran = sandbox.run(&submit(&server, &format!("{flags} -- {HADOOP} -D a.b=c in out")));
+        let ours = format!(
+            "Nightly -D a.b=c -Dmapreduce.map.memory.mb={memory_mb} -Dmapreduce.map.cpu.vcores=1 \
+            -Dmapreduce.map.java.opts=-Dfile.encoding=UTF-8 -Xmx{heap_mb}m -Dmapreduce.reduce.memory.mb=1024 "
+        );
+        assert!(ran.contains(&ours), "{ran}");
+        assert!(
+            ran.contains(&format!(
+                "tags=team=a&b,yarnwise.name=jobs%20%4eightly,yarnwise.sized.map={memory_mb}:4096:3072:,"
+            )),
+            "{ran}"
+        );
+    }
+}
+
+#[test]
+fn a_program_that_may_take_no_options_keeps_its_arguments_and_gets_a_configuration() {
+    let (sandbox, server) = taught("mapreduce", "map", 4096);
+    let ran = sandbox.run(&submit(&server, &format!("-- {HADOOP} in out")));
+    assert!(ran.lines().next().unwrap().ends_with(" jar jobs-1.2.jar Nightly in out"), "{ran}");
+    assert!(
+        ran.contains("<name>mapreduce.map.memory.mb</name><value>3072<") && ran.contains("a&amp;b"),
+        "{ran}"
+    );
+    assert_eq!(sandbox.read("conf/mapred-site.xml"), SITE);
+}
+
+#[test]
+fn sparks_heap_and_overhead_add_up_to_the_advice_and_its_applications_arguments_stay_its_own() {
+    let (sandbox, server) = taught("spark", "executor", 4096);
+    let spark =
+        "./spark-submit --verbose --class=Nightly --executor-memory 3712M jobs.jar --executor-memory 9g";
+    let ran = sandbox.run(&submit(&server, &format!("-- {spark}")));
+    let ours = "yarnwise.sized.executor=3072:4096:3712:1 --executor-memory=2688m --executor-cores=1 \
+        --conf spark.executor.memoryOverhead=384m jobs.jar --executor-memory 9g\n";
+    assert!(ran.ends_with(ours), "{ran}");
+}
+
+#[test]
+fn without_live_advice_no_size_changes_and_the_exit_status_is_the_commands() {
+    let (sandbox, server) = taught("mapreduce", "map", 4096);
+    install(&sandbox, "hadoop", "echo \"$@\"; exit 7");
+    let command = submit(&server, &format!("-- {HADOOP} -Da.b=c in"));
+    sandbox.run(&format!("admin sizing off --server {}", server.url));
+    let (ran, said) = sandbox.exits(7, &command);
+    assert!(
+        ran.contains("yarnwise.advised.map=3072") && !ran.contains("memory.mb") && said.contains("switched"),
+        "{ran}"
+    );
+    assert_eq!(sandbox.run(&submit(&server, "-- echo hello")), "hello\n");
+    sandbox.exits(127, &submit(&server, "-- ./missing/hadoop jar x.jar"));
+
+    drop(server);
+
+    let (ran, said) = sandbox.exits(7, &command);
+    assert!(
+        ran == "--config conf jar jobs-1.2.jar Nightly -Da.b=c in\n" && said.contains("unchanged"),
+        "{ran}{said}"
+    );
+}
+
+#[test]
+fn only_a_repeatable_job_runs_again_and_only_after_a_tasks_memory_kill() {
+    let (sandbox, server) = taught("mapreduce", "map", 4096);
+    let sizes = |flags: &str, log: &str, code| {
+        let size = "size=$(echo \"$@\" | sed 's/.*map.memory.mb=\\([0-9]*\\).*/\\1/'); echo $size";
+        install(
+            &sandbox,
+            "hadoop",
+            &format!("{size}; [ $size -gt 3072 ] && exit; printf '{log}' >&2; exit 1"),
+        );
+        let (ran, said) = sandbox.exits(code, &submit(&server, &format!("{flags} -- {HADOOP} -Da.b=c")));
+        assert!(said.contains("Java heap space"), "the client's log is passed on");
+        ran.split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    let task_kill =
+        "12:00 INFO Job: Task Id : attempt_1_0001_m_000000_0, Status : FAILED\\nError: Java heap space\\n";
+    assert_eq!(sizes("--repeatable", task_kill, 0), "3072 6144");
+    assert_eq!(sizes("", task_kill, 1), "3072");
+    assert_eq!(sizes("--repeatable", "java.lang.OutOfMemoryError: Java heap space", 1), "3072");
+}
+
+#[test]
+fn sigterm_reaches_the_command() {
+    let (sandbox, server) = taught("mapreduce", "map", 4096);
+    install(&sandbox, "hadoop", "sleep 0.2; touch started; exec sleep 100");
+    let mut running = sandbox.start(&submit(&server, &format!("-- {HADOOP}")));
+    eventually(|| sandbox.path("started").exists());
+    running.signal("TERM");
+    running.exits(143);
+}

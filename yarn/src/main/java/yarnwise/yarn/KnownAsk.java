@@ -1,0 +1,121 @@
+package yarnwise.yarn;
+
+import java.util.HashMap;
+import java.util.Map;
+import org.apache.hadoop.yarn.api.records.ResourceRequest;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerNode;
+import org.apache.hadoop.yarn.server.scheduler.SchedulerRequestKey;
+import yarnwise.v1.Ask;
+import yarnwise.v1.Count;
+import yarnwise.v1.Locality;
+import yarnwise.v1.Resources;
+
+/** One of an application's asks, as the server has been told of it. */
+final class KnownAsk {
+  private static final int MOST_CONTAINERS = 10_000_000;
+
+  /** Differs from any count, so that the true one is sent. */
+  private static final Integer STALE = -1;
+
+  final int number;
+  final SchedulerRequestKey key;
+  final Ask.Builder heading;
+
+  /** As last sent, by host and by rack. */
+  private final Map<String, Integer> places = new HashMap<>();
+
+  private int total;
+
+  KnownAsk(int number, SchedulerRequestKey key, Ask.Builder heading) {
+    this.number = number;
+    this.key = key;
+    this.heading = heading;
+  }
+
+  boolean isPending() {
+    return total > 0;
+  }
+
+  /** The server has counted a grant on this node, whatever became of it. */
+  void proposedOn(SchedulerNode node) {
+    places.replace(node.getNodeName(), STALE);
+    places.replace(node.getRackName(), STALE);
+  }
+
+  void confirmed() {
+    total--;
+  }
+
+  /** It keeps its places, and wants nothing for now. Null if the server knows that. */
+  Ask withdraw() {
+    boolean wasPending = isPending();
+    total = 0;
+    return wasPending ? heading.clone().addCounts(Count.getDefaultInstance()).build() : null;
+  }
+
+  /** So that its number can be used again. Null if the server holds nothing of it. */
+  Ask clear(Nodes nodes) {
+    Ask.Builder ask = heading.clone();
+    places.keySet().forEach(place -> name(ask, place, 0, nodes));
+    return isPending() || !places.isEmpty()
+        ? ask.addCounts(Count.getDefaultInstance()).build()
+        : null;
+  }
+
+  /** What differs from these requests, or null if nothing does. */
+  Ask update(Map<String, ResourceRequest> requests, Resources size, Nodes nodes) {
+    Ask.Builder ask = Ask.newBuilder();
+    for (String place : places.keySet()) {
+      if (!requests.containsKey(place)) {
+        name(ask, place, 0, nodes);
+      }
+    }
+    places.keySet().retainAll(requests.keySet());
+    boolean shunsRacks = false;
+    for (Map.Entry<String, ResourceRequest> entry : requests.entrySet()) {
+      String place = entry.getKey();
+      int count = count(entry.getValue());
+      shunsRacks |= !entry.getValue().getRelaxLocality() && nodes.rack(place) != null;
+      if (count != places.getOrDefault(place, 0) && name(ask, place, count, nodes)) {
+        places.put(place, count);
+      }
+    }
+    ResourceRequest any = requests.get(ResourceRequest.ANY);
+    Locality widest =
+        any.getRelaxLocality()
+            ? Locality.LOCALITY_OFF_SWITCH
+            : shunsRacks ? Locality.LOCALITY_NODE : Locality.LOCALITY_RACK;
+    boolean isSame =
+        total == count(any) && size.equals(heading.getSize()) && widest == heading.getWidest();
+    if (isSame && ask.getCountsCount() == 0) {
+      return null;
+    }
+    total = count(any);
+    heading.setSize(size).setWidest(widest);
+    return ask.mergeFrom(heading.build())
+        .addCounts(Count.newBuilder().setContainers(total))
+        .build();
+  }
+
+  /** A node that has joined, or joined again, has not been told its count. */
+  void forgetPlaces() {
+    places.replaceAll((place, count) -> STALE);
+  }
+
+  private static int count(ResourceRequest request) {
+    return Math.max(0, Math.min(request.getNumContainers(), MOST_CONTAINERS));
+  }
+
+  /** Returns whether the server knows such a place. */
+  private static boolean name(Ask.Builder ask, String place, int count, Nodes nodes) {
+    int before = ask.getCountsCount();
+    Integer rack = nodes.rack(place);
+    if (rack != null) {
+      ask.addCounts(Count.newBuilder().setRack(rack).setContainers(count));
+    }
+    for (KnownNode node : nodes.onHost(place)) {
+      ask.addCounts(Count.newBuilder().setNode(node.id).setContainers(count));
+    }
+    return ask.getCountsCount() > before;
+  }
+}

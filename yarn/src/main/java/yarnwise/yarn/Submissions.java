@@ -1,0 +1,124 @@
+package yarnwise.yarn;
+
+import java.util.Locale;
+import org.apache.hadoop.yarn.api.records.ApplicationId;
+import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
+import org.apache.hadoop.yarn.api.records.FinalApplicationStatus;
+import org.apache.hadoop.yarn.api.records.Priority;
+import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMApp;
+import yarnwise.v1.Exit;
+import yarnwise.v1.Framework;
+import yarnwise.v1.JobStatus;
+import yarnwise.v1.Outcome;
+import yarnwise.v1.StageOutcome;
+import yarnwise.v1.StageRequest;
+import yarnwise.v1.Submission;
+
+/** What a ResourceManager can tell of a job: its name, type and tags, and how it ended. */
+final class Submissions {
+  private static final String GANG_TAG = "yarnwise.gang=";
+  private static final String BITSTREAM_TAG = "yarnwise.bitstream=";
+  private static final int LARGEST_GANG = 100_000;
+  private static final int LONGEST_TEXT = 4096;
+  private static final int REDUCE_PRIORITY = 10;
+  private static final int SPARK_OUT_OF_MEMORY = 52;
+
+  private Submissions() {}
+
+  static Submission of(RMApp app, String queue, int priority) {
+    Framework framework = framework(app.getApplicationType());
+    Submission.Builder job =
+        Submission.newBuilder()
+            .setJobId(app.getApplicationId().toString())
+            .setName(shortened(app.getName()))
+            .setUser(shortened(app.getUser()))
+            .setQueue(queue)
+            .setFramework(framework)
+            .setSubmitTimeMs(app.getSubmitTime())
+            .setPriority(Math.max(0, priority));
+    // Each ask says for itself whether it wants a device.
+    StageRequest.Builder stage =
+        StageRequest.newBuilder().setBitstream(tag(app, BITSTREAM_TAG)).setFpgas(0);
+    StageRequest.Builder first = stage.clone();
+    String gang = tag(app, GANG_TAG);
+    if (gang.matches("[1-9][0-9]{0,5}") && Integer.parseInt(gang) <= LARGEST_GANG) {
+      first.setGang(true).setTasks(Integer.parseInt(gang));
+    }
+    if (framework == Framework.FRAMEWORK_MAPREDUCE) {
+      job.addStages(first.setName("map")).addStages(stage.setName("reduce"));
+    } else {
+      job.addStages(first.setName(framework == Framework.FRAMEWORK_SPARK ? "executor" : "main"));
+    }
+    return job.build();
+  }
+
+  static Submission unknown(ApplicationId id) {
+    return Submission.newBuilder()
+        .setJobId(id.toString())
+        .setSubmitTimeMs(System.currentTimeMillis())
+        .addStages(StageRequest.getDefaultInstance())
+        .build();
+  }
+
+  static int stage(Submission job, Priority priority) {
+    return job.getStagesCount() > 1 && priority.getPriority() == REDUCE_PRIORITY ? 1 : 0;
+  }
+
+  /** A MapReduce master ends a task's container itself, once the task is done. */
+  static Exit exit(int status) {
+    switch (status) {
+      case ContainerExitStatus.SUCCESS:
+      case ContainerExitStatus.KILLED_BY_APPMASTER:
+        return Exit.EXIT_FINISHED;
+      case ContainerExitStatus.KILLED_EXCEEDED_PMEM:
+      case ContainerExitStatus.KILLED_EXCEEDED_VMEM:
+      case SPARK_OUT_OF_MEMORY:
+        return Exit.EXIT_OUT_OF_MEMORY;
+      default:
+        return Exit.EXIT_UNSPECIFIED;
+    }
+  }
+
+  /** The server has timed the containers itself. */
+  static Outcome outcome(RMApp app, Submission job) {
+    FinalApplicationStatus end = app.getFinalApplicationStatus();
+    Outcome.Builder outcome =
+        Outcome.newBuilder()
+            .setStatus(
+                end == FinalApplicationStatus.SUCCEEDED
+                    ? JobStatus.JOB_STATUS_SUCCEEDED
+                    : end == FinalApplicationStatus.KILLED
+                        ? JobStatus.JOB_STATUS_KILLED
+                        : JobStatus.JOB_STATUS_FAILED)
+            .setFinishTimeMs(
+                app.getFinishTime() > 0 ? app.getFinishTime() : System.currentTimeMillis());
+    job.getStagesList().forEach(stage -> outcome.addStages(StageOutcome.getDefaultInstance()));
+    return outcome.build();
+  }
+
+  private static Framework framework(String type) {
+    switch (type == null ? "" : type.toUpperCase(Locale.ROOT)) {
+      case "MAPREDUCE":
+        return Framework.FRAMEWORK_MAPREDUCE;
+      case "SPARK":
+        return Framework.FRAMEWORK_SPARK;
+      default:
+        return Framework.FRAMEWORK_UNSPECIFIED;
+    }
+  }
+
+  private static String tag(RMApp app, String key) {
+    return app.getApplicationTags() == null
+        ? ""
+        : app.getApplicationTags().stream()
+            .filter(tag -> tag.startsWith(key))
+            .map(tag -> shortened(tag.substring(key.length())))
+            .sorted()
+            .findFirst()
+            .orElse("");
+  }
+
+  private static String shortened(String text) {
+    return text == null ? "" : text.substring(0, Math.min(text.length(), LONGEST_TEXT));
+  }
+}

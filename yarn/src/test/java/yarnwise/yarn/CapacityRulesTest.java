@@ -1,0 +1,142 @@
+package yarnwise.yarn;
+
+import static java.util.Arrays.asList;
+import static java.util.Collections.emptyList;
+import static java.util.Collections.singleton;
+import static java.util.Collections.singletonMap;
+import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertNotNull;
+import static org.junit.Assert.assertNull;
+import static yarnwise.lab.MockCluster.CAPACITY;
+
+import java.util.List;
+import org.apache.hadoop.test.LambdaTestUtils;
+import org.apache.hadoop.yarn.api.records.Container;
+import org.apache.hadoop.yarn.api.records.NodeId;
+import org.apache.hadoop.yarn.api.records.ResourceRequest;
+import org.apache.hadoop.yarn.server.resourcemanager.nodelabels.RMNodeLabelsManager;
+import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMApp;
+import org.junit.Before;
+import org.junit.Test;
+import yarnwise.lab.MockCluster;
+
+/** The administrator's rules stay in force while the server schedules. */
+public class CapacityRulesTest extends PlugInTest {
+  @Before
+  public void twoQueues() {
+    conf.set(CAPACITY + "root.queues", "etl,adhoc");
+    conf.setInt(CAPACITY + "root.etl.capacity", 25);
+    conf.setInt(CAPACITY + "root.adhoc.capacity", 75);
+  }
+
+  private RMApp asking(String queue, int containers, String... tags) throws Exception {
+    RMApp app = cluster.submit(details -> details.withQueue(queue), tags);
+    cluster.ask(app, anywhere(containers));
+    return app;
+  }
+
+  @Test
+  public void aQueueStopsAtItsMaximum() throws Exception {
+    conf.setInt(CAPACITY + "root.etl.maximum-capacity", 50);
+    conf.setInt(CAPACITY + "root.etl.user-limit-factor", 10);
+    start(LIVE, 5, 2);
+    RMApp app = asking("etl", 10);
+
+    cluster.beatAll();
+
+    assertEquals(5, cluster.ask(app).size());
+    assertEquals(5, cluster.bridge().placedByServer());
+  }
+
+  @Test
+  public void aUserStopsAtTheLimitAndTheRoomGoesToOthersAtOnce() throws Exception {
+    start(LIVE, 1, 8);
+    RMApp limited = asking("etl", 8);
+    cluster.beat(0);
+    List<Container> held = cluster.ask(limited);
+    RMApp other = asking("adhoc", 8);
+
+    cluster.beat(0);
+
+    assertEquals("its guarantee, and one more", 3, held.size());
+    assertEquals(5, cluster.ask(other).size());
+    assertEquals(0, cluster.bridge().placedByCapacity());
+  }
+
+  @Test
+  public void aGangBeyondItsUsersLimitHoldsNothing() throws Exception {
+    start(LIVE, 4, 2);
+    RMApp gang = asking("etl", 6, "yarnwise.gang=6");
+    RMApp other = asking("adhoc", 6);
+
+    cluster.beatAll();
+
+    assertEquals(emptyList(), cluster.ask(gang));
+    assertEquals(6, cluster.ask(other).size());
+    assertEquals(0, cluster.bridge().placedByCapacity());
+  }
+
+  @Test
+  public void aMasterWaitsWhileCapacityKeepsItsApplicationPending() throws Exception {
+    conf.setFloat(CAPACITY + "maximum-am-resource-percent", 0.01f);
+    start(LIVE, 4, 4);
+    RMApp first = cluster.submit(details -> details.withUnmanagedAM(false).withQueue("adhoc"));
+    RMApp second = cluster.submit(details -> details.withUnmanagedAM(false).withQueue("adhoc"));
+    cluster.beatAll();
+    assertNotNull(first.getCurrentAppAttempt().getMasterContainer());
+    assertNull(second.getCurrentAppAttempt().getMasterContainer());
+
+    cluster.rm.killApp(first.getApplicationId());
+
+    LambdaTestUtils.eventually(
+        30_000,
+        100,
+        () -> {
+          cluster.beatAll();
+          assertNotNull(second.getCurrentAppAttempt().getMasterContainer());
+        });
+    assertEquals(2, cluster.bridge().placedByServer());
+  }
+
+  @Test
+  public void aLabelledNodeIsLeftToCapacityAndToThoseWhoAskForIt() throws Exception {
+    conf.setBoolean("yarn.node-labels.enabled", true);
+    conf.set(CAPACITY + "root.adhoc.accessible-node-labels", "ssd");
+    conf.setInt(CAPACITY + "root.accessible-node-labels.ssd.capacity", 100);
+    conf.setInt(CAPACITY + "root.adhoc.accessible-node-labels.ssd.capacity", 100);
+    start(LIVE, 2, 2);
+    RMNodeLabelsManager labels = cluster.rm.getRMContext().getNodeLabelManager();
+    labels.addToCluserNodeLabelsWithDefaultExclusivity(singleton("ssd"));
+    labels.addLabelsToNode(
+        singletonMap(NodeId.newInstance(MockCluster.host(1), 0), singleton("ssd")));
+    cluster.settle();
+    cluster.rm.getResourceScheduler().reinitialize(conf, cluster.rm.getRMContext());
+    RMApp plain = asking("adhoc", 4);
+    RMApp picky = cluster.submit(details -> details.withQueue("adhoc"));
+    ResourceRequest onSsd = anywhere(1);
+    onSsd.setNodeLabelExpression("ssd");
+    cluster.ask(picky, onSsd);
+
+    cluster.beatAll();
+
+    assertEquals(asList(0, 0), nodesOf(cluster.ask(plain)));
+    assertEquals(asList(1), nodesOf(cluster.ask(picky)));
+    assertEquals(1, cluster.bridge().placedByCapacity());
+  }
+
+  @Test
+  public void anAskForAResourceThatTheServerDoesNotKnowIsServedByCapacity() throws Exception {
+    conf.set("yarn.resource-types", "yarn.io/gpu");
+    start(LIVE, 1, 4);
+    ResourceRequest ask = anywhere(2);
+    ask.getCapability().setResourceValue("yarn.io/gpu", 1);
+    cluster.addNodes(1, ask.getCapability());
+    RMApp app = cluster.submit(details -> details.withQueue("adhoc"));
+    cluster.ask(app, ask);
+
+    cluster.beatAll();
+
+    assertEquals(asList(1), nodesOf(cluster.ask(app)));
+    assertEquals(1, cluster.bridge().placedByCapacity());
+  }
+}

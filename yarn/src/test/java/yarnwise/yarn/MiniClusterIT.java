@@ -1,0 +1,115 @@
+package yarnwise.yarn;
+
+import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertTrue;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import java.io.File;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.examples.WordCount;
+import org.apache.hadoop.util.ClassUtil;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.YarnwiseScheduler;
+import org.junit.AfterClass;
+import org.junit.BeforeClass;
+import org.junit.ClassRule;
+import org.junit.Rule;
+import org.junit.Test;
+import org.junit.rules.TemporaryFolder;
+import org.junit.rules.Timeout;
+import yarnwise.lab.Inputs;
+import yarnwise.lab.MiniCluster;
+import yarnwise.lab.MockCluster;
+import yarnwise.lab.Yarnwise;
+
+/** Real MapReduce jobs, through the shaded jar, on a NodeManager that kills for memory. */
+public class MiniClusterIT {
+  @ClassRule public static final TemporaryFolder FOLDER = new TemporaryFolder();
+  @Rule public final Timeout timeout = Timeout.seconds(400);
+
+  private static Yarnwise server;
+  private static MiniCluster cluster;
+  private static Path home;
+  private static String input;
+  private static int jobs;
+
+  @BeforeClass
+  public static void start() throws Exception {
+    home = FOLDER.getRoot().toPath();
+    server = new Yarnwise(home, "live.queues = ['root']");
+    Configuration conf = MockCluster.withPlugIn(MiniCluster.settings(6144, 8), server.url());
+    conf.set("yarnwise.timeout", "60s");
+    conf.setInt("mapreduce.map.memory.mb", 2048);
+    conf.setInt("mapreduce.reduce.memory.mb", 1024);
+    cluster = new MiniCluster(conf);
+    cluster.installClient(home);
+    input = new Inputs(cluster.files()).text(8);
+  }
+
+  @AfterClass
+  public static void stop() {
+    cluster.close();
+    server.close();
+  }
+
+  /** Returns the client's log. */
+  private static String countWords(String name, String... options) throws Exception {
+    ProcessBuilder client =
+        Yarnwise.command(
+            "submit",
+            "--server",
+            server.url(),
+            "--name",
+            name,
+            "--user",
+            "etl",
+            "--repeatable",
+            "--timeout",
+            60);
+    client.command().addAll(Arrays.asList("--", home.resolve("hadoop").toString(), "jar"));
+    client
+        .command()
+        .addAll(Arrays.asList(ClassUtil.findContainingJar(WordCount.class), "wordcount"));
+    client.command().addAll(Arrays.asList(options));
+    client.command().addAll(Arrays.asList(input, "/output/" + jobs));
+    client.environment().put("HADOOP_CONF_DIR", home.resolve("conf").toString());
+    client.environment().put("HADOOP_USER_NAME", "etl");
+    File log = FOLDER.newFile();
+    int status = client.redirectErrorStream(true).redirectOutput(log).start().waitFor();
+    String text = new String(Files.readAllBytes(log.toPath()), StandardCharsets.UTF_8);
+    assertEquals(text, 0, status);
+    jobs += text.split("Running job: ").length - 1;
+    return text;
+  }
+
+  private static JsonNode latestMap() throws Exception {
+    JsonNode rows =
+        Yarnwise.json("jobs", cluster.awaitHistory(jobs, home.resolve("history"))).get("jobs");
+    return rows.get(rows.size() - 2);
+  }
+
+  @Test
+  public void wordCountsHistoryGivesItsNextRunASmallerContainer() throws Exception {
+    countWords("word count");
+    assertEquals(2048, latestMap().get("advised_mb").asInt());
+    server.ask("observe", home.resolve("history"));
+
+    countWords("word count");
+
+    JsonNode map = latestMap();
+    assertEquals(
+        map.toString(),
+        "1536 of 2048, succeeded",
+        map.get("advised_mb")
+            + " of "
+            + map.get("requested_memory_mb")
+            + ", "
+            + map.get("status").asText());
+    Bridge bridge = ((YarnwiseScheduler) cluster.resourceManager().getResourceScheduler()).bridge();
+    assertEquals(bridge.condition(), 0, bridge.placedByCapacity());
+    assertTrue(bridge.placedByServer() >= 6);
+  }
+}
