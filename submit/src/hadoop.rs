@@ -8,10 +8,12 @@ use yarnwise_domain::{Framework, StageRequest, Submission};
 use yarnwise_logs::jvm_megabytes;
 
 use crate::site::{MAPRED_SITE, Properties, overlay};
-use crate::{Job, Launch, Program, Size, made_up_name, words};
+use crate::{Job, Launch, Program, Size, made_up_name, options_within, words};
 
 const TAGS: &str = "mapreduce.job.tags";
 const HEAP_RATIO: f64 = 0.8;
+const GENERIC_OPTIONS: [&str; 7] =
+    ["-archives", "-conf", "-files", "-fs", "-jt", "-libjars", "-tokenCacheFile"];
 
 struct Hadoop {
     command: Vec<OsString>,
@@ -30,11 +32,21 @@ pub(crate) fn recognise(command: &[OsString]) -> Result<Job, String> {
     let folder_at = words[..verb].iter().position(|word| word == "--config").map(|at| at + 1);
     let folder = folder_at.map(|at| PathBuf::from(&command[at])).or_else(usual_folder);
     let mut properties = Properties::default();
-    if let Some(site) = folder.as_ref().map(|folder| folder.join(MAPRED_SITE)).filter(|site| site.exists()) {
-        properties.read(&site)?;
+    let mut read_later = Properties::default();
+    for (name, into) in [(MAPRED_SITE, &mut properties), ("yarn-site.xml", &mut read_later)] {
+        folder
+            .as_ref()
+            .map(|folder| folder.join(name))
+            .filter(|site| site.exists())
+            .map(|site| into.read(&site))
+            .transpose()?;
+    }
+    if words.iter().any(|word| word == "-jobconf") {
+        return Err("-jobconf would outrank our settings; use -D".into());
     }
     let options_end = read_options(&words, verb, &mut properties)?;
     let hadoop = Hadoop { command: command.to_vec(), properties, folder, folder_at, options_end };
+    hadoop.check_sizes(&read_later)?;
     let get = |key| hadoop.properties.get(key).unwrap_or_default().to_owned();
     let sketch = Submission {
         name: Some(get("mapreduce.job.name"))
@@ -58,15 +70,20 @@ fn usual_folder() -> Option<PathBuf> {
 /// A `-D` outranks a `-conf` file, wherever it stands.
 fn read_options(words: &[String], verb: usize, properties: &mut Properties) -> Result<Option<usize>, String> {
     let (mut end, mut definitions) = (None, Vec::new());
-    for (at, word) in words.iter().enumerate().skip(verb + 1) {
+    // They begin after the jar and any class or example, come in pairs, and end at the first other word.
+    let mut at = verb + if words[verb] == "jar" { 2 } else { 1 };
+    at += usize::from(words.get(at).is_some_and(|word| !word.starts_with('-')));
+    while let Some(word) =
+        words.get(at).filter(|word| word.starts_with("-D") || GENERIC_OPTIONS.contains(&word.as_str()))
+    {
         let (definition, length) = match (word.as_str(), words.get(at + 1)) {
             ("-conf", Some(file)) => {
                 properties.read(Path::new(file))?;
                 end = Some(at + 2);
-                continue;
+                (None, 2)
             }
             ("-D", Some(next)) => (Some(next.as_str()), 2),
-            _ => (word.strip_prefix("-D"), 1),
+            _ => word.strip_prefix("-D").map_or((None, 2), |definition| (Some(definition), 1)),
         };
         if let Some(pair) =
             definition.and_then(|text| text.split_once('=')).filter(|pair| pair.0.contains('.'))
@@ -74,6 +91,7 @@ fn read_options(words: &[String], verb: usize, properties: &mut Properties) -> R
             definitions.push(pair);
             end = Some(at + length);
         }
+        at += length;
     }
     definitions.into_iter().for_each(|(key, value)| properties.set(key, value));
     Ok(end)
@@ -92,6 +110,40 @@ fn name_of(words: &[String]) -> String {
 }
 
 impl Hadoop {
+    /// A size that we misread, or that outranks ours, would leave a container and a heap that do not match.
+    fn check_sizes(&self, read_later: &Properties) -> Result<(), String> {
+        for stage in ["map", "reduce"] {
+            let amounts =
+                [self.key(stage, "memory-mb", "memory.mb"), self.key(stage, "vcores", "cpu.vcores")];
+            let is_unclear =
+                |key: &&String| self.properties.get(key).is_some_and(|text| text.parse::<i32>().is_err());
+            let (other, options) =
+                (format!("mapreduce.{stage}.resource.memory"), format!("mapreduce.{stage}.java.opts"));
+            let has_heap =
+                self.java_options(stage).contains("-Xmx") || self.java_options(stage).contains("${");
+            let is_heap_unclear = has_heap && self.heap_mb(stage).is_none();
+            let unclear = (amounts.iter().find(is_unclear))
+                .or(self.properties.get(&other).map(|_| &other))
+                .or(is_heap_unclear.then_some(&options));
+            if let Some(key) = unclear {
+                return Err(format!("{key} is not a plain size"));
+            }
+            if let Some(key) = amounts.iter().chain([&options]).find(|key| read_later.get(key).is_some()) {
+                return Err(format!("yarn-site.xml sets {key}; move it to mapred-site.xml"));
+            }
+        }
+        Ok(())
+    }
+
+    fn heap_mb(&self, stage: &str) -> Option<u32> {
+        jvm_megabytes(
+            self.java_options(stage)
+                .split_whitespace()
+                .rev()
+                .find_map(|option| option.strip_prefix("-Xmx"))?,
+        )
+    }
+
     fn positive(&self, key: &str) -> Option<u32> {
         self.properties.get(key)?.parse().ok().filter(|&amount| amount > 0)
     }
@@ -108,12 +160,18 @@ impl Hadoop {
     }
 
     fn request(&self, stage: &str) -> StageRequest {
-        let heap =
-            self.java_options(stage).split_whitespace().rev().find_map(|option| option.strip_prefix("-Xmx"));
-        let heap_mb = heap.and_then(jvm_megabytes);
-        let from_heap = heap_mb.map(|heap| (f64::from(heap) / HEAP_RATIO).ceil() as u32);
+        let ratio =
+            self.properties.get("mapreduce.job.heap.memory-mb.ratio").and_then(|ratio| ratio.parse().ok());
+        let ratio = ratio.filter(|ratio| (0.01..=1.0).contains(ratio) && *ratio != HEAP_RATIO);
+        let from_heap =
+            self.heap_mb(stage).map(|heap| (f64::from(heap) / ratio.unwrap_or(HEAP_RATIO)).ceil() as u32);
+        let memory_mb = self.positive(&self.key(stage, "memory-mb", "memory.mb")).or(from_heap);
+        let by_ratio = |ratio: f64| {
+            (f64::from(memory_mb.unwrap_or(StageRequest::DEFAULT_MEMORY_MB)) * ratio).ceil() as u32
+        };
+        let heap_mb = self.heap_mb(stage).or(ratio.map(by_ratio));
         StageRequest {
-            memory_mb: self.positive(&self.key(stage, "memory-mb", "memory.mb")).or(from_heap),
+            memory_mb: memory_mb.or(heap_mb.map(|_| StageRequest::DEFAULT_MEMORY_MB)),
             vcores: self.positive(&self.key(stage, "vcores", "cpu.vcores")),
             heap_mb,
             sort_buffer_mb: self.positive("mapreduce.task.io.sort.mb").filter(|_| stage == "map"),
@@ -133,22 +191,8 @@ impl Hadoop {
     }
 }
 
-/// Keeps the other options, but for any that the JVM would refuse beside the new heap.
 fn with_heap(options: &str, heap_mb: u32) -> String {
-    let exceeds = |option: &str, start, most| option.strip_prefix(start).and_then(jvm_megabytes) > Some(most);
-    let is_kept = |option: &&str| {
-        !(option.starts_with("-Xmx")
-            || exceeds(option, "-Xms", heap_mb)
-            || exceeds(option, "-Xmn", heap_mb / 2))
-    };
-    let heap = format!("-Xmx{heap_mb}m");
-    options
-        .split(' ')
-        .filter(|option| !option.is_empty())
-        .filter(is_kept)
-        .chain([heap.as_str()])
-        .collect::<Vec<_>>()
-        .join(" ")
+    format!("{} -Xmx{heap_mb}m", options_within(options, heap_mb)).trim_start().to_owned()
 }
 
 impl Program for Hadoop {

@@ -25,6 +25,8 @@ impl Kills {
             self.stage = Some(if task.contains("_r_") { "reduce" } else { "map" });
         } else if EXECUTOR_SIGNS.iter().any(|sign| line.contains(sign)) {
             self.stage = Some(spark::STAGE);
+        } else if line.contains("completed successfully") {
+            *self = Self::default();
         } else if line.contains(" INFO ") {
             self.stage = None;
         }

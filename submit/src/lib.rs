@@ -11,7 +11,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use yarnwise_domain::{StageRequest, Submission};
-use yarnwise_logs::tags;
+use yarnwise_logs::{jvm_megabytes, tags};
 
 pub use launch::{Ended, Launch};
 
@@ -88,4 +88,13 @@ fn made_up_name(file: &str, detail: &str) -> String {
 
 fn words(command: &[OsString]) -> Vec<String> {
     command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+}
+
+/// A JVM's options, less its old heap and any that it would refuse beside the new.
+fn options_within(options: &str, heap_mb: u32) -> String {
+    let limits = [("-Xmx", 0), ("-Xms", heap_mb), ("-XX:InitialHeapSize=", heap_mb), ("-Xmn", heap_mb / 2)];
+    let is_kept = |option: &&str| {
+        !limits.iter().any(|&(start, most)| option.strip_prefix(start).and_then(jvm_megabytes) > Some(most))
+    };
+    options.split(' ').filter(is_kept).collect::<Vec<_>>().join(" ").trim().to_owned()
 }

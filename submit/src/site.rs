@@ -9,6 +9,16 @@ use tempfile::TempDir;
 
 pub(crate) const MAPRED_SITE: &str = "mapred-site.xml";
 const DEEPEST_INCLUDE: u32 = 4;
+const OLD_NAMES: [(&str, &str); 8] = [
+    ("io.sort.mb", "mapreduce.task.io.sort.mb"),
+    ("mapred.job.map.memory.mb", "mapreduce.map.memory.mb"),
+    ("mapred.job.name", "mapreduce.job.name"),
+    ("mapred.job.queue.name", "mapreduce.job.queuename"),
+    ("mapred.job.reduce.memory.mb", "mapreduce.reduce.memory.mb"),
+    ("mapred.map.child.java.opts", "mapreduce.map.java.opts"),
+    ("mapred.reduce.child.java.opts", "mapreduce.reduce.java.opts"),
+    ("spark.yarn.executor.memoryOverhead", "spark.executor.memoryOverhead"),
+];
 
 #[derive(Default)]
 pub(crate) struct Properties {
@@ -22,7 +32,8 @@ impl Properties {
     }
 
     pub fn set(&mut self, key: &str, value: &str) {
-        self.values.insert(key.trim().to_owned(), value.to_owned());
+        let key = OLD_NAMES.iter().find(|names| names.0 == key.trim()).map_or(key.trim(), |names| names.1);
+        self.values.insert(key.to_owned(), value.to_owned());
     }
 
     pub fn read(&mut self, path: &Path) -> Result<(), String> {

@@ -7,7 +7,7 @@ use std::{env, fs};
 use yarnwise_domain::{Framework, StageRequest, Submission};
 
 use crate::site::Properties;
-use crate::{Job, Launch, Program, Size, made_up_name, words};
+use crate::{Job, Launch, Program, Size, made_up_name, options_within, words};
 
 pub(crate) const STAGE: &str = "executor";
 const TAGS: &str = "spark.yarn.tags";
@@ -17,7 +17,8 @@ const LEAST_OVERHEAD_MB: u32 = 384;
 const SWITCHES: [&str; 7] =
     ["--verbose", "-v", "--supervise", "--help", "-h", "--version", "--load-spark-defaults"];
 /// These outrank `--conf`.
-const SHORTHANDS: [(&str, &str); 6] = [
+const SHORTHANDS: [(&str, &str); 7] = [
+    ("--master", "spark.master"),
     ("--executor-memory", HEAP),
     ("--executor-cores", "spark.executor.cores"),
     ("--num-executors", "spark.executor.instances"),
@@ -48,6 +49,9 @@ pub(crate) fn recognise(command: &[OsString]) -> Result<Job, String> {
     let application = words.get(at).ok_or("it names no application")?;
     let spark =
         Spark { command: command.to_vec(), properties: properties(&words[0], &options)?, application_at: at };
+    if spark.properties.get("spark.master").is_some_and(|master| !master.starts_with("yarn")) {
+        return Err("its master is not YARN".into());
+    }
     let get = |key| spark.properties.get(key).unwrap_or_default().to_owned();
     let sketch = Submission {
         name: Some(get("spark.app.name"))
@@ -63,8 +67,18 @@ pub(crate) fn recognise(command: &[OsString]) -> Result<Job, String> {
 
 fn properties(program: &str, options: &[(&str, &str)]) -> Result<Properties, String> {
     let mut properties = Properties::default();
+    for (variable, key) in [("SPARK_EXECUTOR_MEMORY", HEAP), ("SPARK_EXECUTOR_CORES", "spark.executor.cores")]
+    {
+        env::var(variable).iter().for_each(|value| properties.set(key, value));
+        let script = usual_file(program, "spark-env.sh")
+            .and_then(|path| fs::read_to_string(path).ok())
+            .unwrap_or_default();
+        if script.lines().any(|line| !line.trim_start().starts_with('#') && line.contains(variable)) {
+            return Err(format!("spark-env.sh sets {variable}; move it to spark-defaults.conf"));
+        }
+    }
     let named = options.iter().rfind(|option| option.0 == "--properties-file").map(|option| option.1.into());
-    if let Some(path) = named.or_else(|| usual_defaults(program)) {
+    if let Some(path) = named.or_else(|| usual_file(program, "spark-defaults.conf")) {
         let text = fs::read(&path).map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
         let is_gap = |c: char| c.is_whitespace() || c == '=' || c == ':';
         for line in
@@ -84,7 +98,7 @@ fn properties(program: &str, options: &[(&str, &str)]) -> Result<Properties, Str
     Ok(properties)
 }
 
-fn usual_defaults(program: &str) -> Option<PathBuf> {
+fn usual_file(program: &str, name: &str) -> Option<PathBuf> {
     let installed = || {
         let on_path: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
         let mut places = on_path.iter().map(PathBuf::as_path).chain([Path::new("")]);
@@ -98,7 +112,7 @@ fn usual_defaults(program: &str) -> Option<PathBuf> {
     };
     let in_home = || Some(env::var_os("SPARK_HOME").map(PathBuf::from).or_else(installed)?.join("conf"));
     let folder = env::var_os("SPARK_CONF_DIR").map(PathBuf::from).or_else(in_home)?;
-    Some(folder.join("spark-defaults.conf")).filter(|file| file.exists())
+    Some(folder.join(name)).filter(|file| file.exists())
 }
 
 impl Spark {
@@ -131,7 +145,8 @@ impl Spark {
         let heap_mb = self.megabytes(HEAP, "m")?.unwrap_or(1024);
         let factor =
             self.properties.get("spark.executor.memoryOverheadFactor").and_then(|factor| factor.parse().ok());
-        let usual_overhead = ((f64::from(heap_mb) * factor.unwrap_or(0.1)) as u32).max(LEAST_OVERHEAD_MB);
+        let usual_overhead = ((f64::from(heap_mb) * factor.unwrap_or(0.1)) as u32)
+            .max(self.megabytes("spark.executor.minMemoryOverhead", "m")?.unwrap_or(LEAST_OVERHEAD_MB));
         let overhead_mb = self.megabytes(OVERHEAD, "m")?.unwrap_or(usual_overhead);
         let count = |key| self.properties.get(key)?.parse().ok();
         Ok(StageRequest {
@@ -162,6 +177,13 @@ impl Program for Spark {
             let cores = size.vcores.max(task_cores.unwrap_or(1));
             options.extend([format!("--executor-memory={heap_mb}m"), format!("--executor-cores={cores}")]);
             options.extend(["--conf".to_owned(), format!("{OVERHEAD}={overhead_mb}m")]);
+            for key in ["spark.executor.defaultJavaOptions", "spark.executor.extraJavaOptions"] {
+                let given = self.properties.get(key).unwrap_or_default();
+                if options_within(given, heap_mb) != given {
+                    options
+                        .extend(["--conf".to_owned(), format!("{key}={}", options_within(given, heap_mb))]);
+                }
+            }
         }
         let mut launch = Launch::unchanged(&self.command);
         launch.command.splice(self.application_at..self.application_at, options.into_iter().map(Into::into));

@@ -138,3 +138,30 @@ fn sigterm_reaches_the_command() {
     running.signal("TERM");
     running.exits(143);
 }
+
+#[test]
+fn sizes_are_read_in_every_spelling_or_the_command_is_left_alone() {
+    let (sandbox, server) = taught("mapreduce", "map", 4096);
+    let ran = |command: &str| sandbox.run(&submit(&server, &format!("--name new -- {command}")));
+    for unclear in [
+        format!("{HADOOP} -Dmapreduce.map.resource.memory-mb=8Gi"),
+        format!("{HADOOP} -Dmapreduce.map.resource.memory=8192"),
+        format!("{HADOOP} -Dmapreduce.map.memory.mb=${{big}}"),
+        format!("{HADOOP} -Dmapreduce.map.java.opts=-Xmx${{heap}}"),
+        format!("{HADOOP} -jobconf a.b=c"),
+        "./spark-submit --master k8s://cluster a.py".into(),
+    ] {
+        assert!(!ran(&unclear).contains("yarnwise."), "{unclear}");
+    }
+    for (command, kept) in [
+        (format!("{HADOOP} -Dmapred.job.map.memory.mb=8192"), "-Dmapreduce.map.memory.mb=8192"),
+        (format!("{HADOOP} -Dmapreduce.job.heap.memory-mb.ratio=0.25"), "reduce.java.opts=-Xmx256m"),
+        (format!("{HADOOP} -files f -Da.b=c in -Dmine.x=1"), " in -Dmine.x=1\n"),
+        (
+            "./spark-submit --conf spark.yarn.executor.memoryOverhead=4096 a.py".into(),
+            "spark.executor.memoryOverhead=4096m",
+        ),
+    ] {
+        assert!(ran(&command).contains(kept), "{}", ran(&command));
+    }
+}

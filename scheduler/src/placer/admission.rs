@@ -44,6 +44,7 @@ impl<A: Advisor> Scheduler<A> {
             urgency: Default::default(),
             unserved_since: None,
             is_parked: false,
+            has_ended_a_task: false,
             declined_at: None,
             patience: Default::default(),
             pools: Default::default(),
@@ -70,6 +71,7 @@ impl<A: Advisor> Scheduler<A> {
         let (Role::Stage(stage), Some(tracked)) = (placement.role, apps.get_mut(&placement.app)) else {
             return Ok(());
         };
+        tracked.has_ended_a_task = true;
         // Its next stage may have been waiting for this.
         if tracked.is_parked && ledger.app(placement.app).is_some_and(|app| app.placed(stage as usize) == 1) {
             tracked.is_parked = false;

@@ -72,6 +72,14 @@ impl Placer {
     #[inline]
     pub(super) fn gang<'a>(&self, seeker: &Seeker<'a>) -> Gang<'a> {
         match seeker.demand.role {
+            // A tag speaks only of the start. What a real master asks for later need not make a gang.
+            Role::Stage(stage)
+                if self.learns_from_asks
+                    && seeker.app.is_gang(seeker.demand.role)
+                    && (seeker.app.placed(stage as usize) > 0 || seeker.tracked.has_ended_a_task) =>
+            {
+                Gang::None
+            }
             Role::Stage(stage) if self.systems.has(System::Bsp) && seeker.app.is_gang(seeker.demand.role) => {
                 Self::gang_of_stage(seeker, stage)
             }

@@ -102,6 +102,7 @@ struct Tracked {
     /// Since it began to wait, or last got a container. `None` while it wants nothing.
     unserved_since: Option<Timestamp>,
     is_parked: bool,
+    has_ended_a_task: bool,
     /// When a search of many nodes last found only room that it would rather not take.
     declined_at: Option<Timestamp>,
     patience: Patience,

@@ -5,6 +5,7 @@ import io.grpc.StatusRuntimeException;
 import java.io.IOException;
 import java.util.Collections;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -29,6 +30,7 @@ import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.SchedulerEv
 import org.apache.hadoop.yarn.util.YarnVersionInfo;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import yarnwise.v1.Decision;
 import yarnwise.v1.Hello;
 
 /**
@@ -67,6 +69,10 @@ public final class Bridge {
   }
 
   public void start() {
+    // The ResourceManager's own handler would end the process.
+    thread.setUncaughtExceptionHandler(
+        (own, fault) ->
+            report("Capacity schedules, and yarnwise is off until a restart: " + fault));
     thread.setDaemon(true);
     thread.start();
   }
@@ -157,8 +163,6 @@ public final class Bridge {
       }
     } catch (InterruptedException stopping) {
       LOG.debug("stopped");
-    } catch (RuntimeException | LinkageError fault) {
-      report("Capacity schedules, and yarnwise is off until a restart: " + fault);
     }
   }
 
@@ -196,10 +200,11 @@ public final class Bridge {
             .setSizesFixed(true);
     boolean isShadow = stream.greet(hello.build(), OPENING_MS) || objection != null;
     isListening = true;
-    Mirror mirror = new Mirror(scheduler, settings, isShadow, gangLocks);
+    Mirror mirror = new Mirror(scheduler, writeLock, settings, isShadow, gangLocks);
     Decisions decisions = new Decisions(scheduler, writeLock, mirror, settings, placedByServer);
     mirror.replay();
-    decisions.carryOut(stream.tell(mirror.takeEvents(), OPENING_MS));
+    List<Decision> first = stream.tell(mirror.takeEvents(), OPENING_MS);
+    decisions.carryOut(isShadow ? Collections.emptyList() : first);
     renewLease(isShadow, settings);
     String cause = objection == null ? "the server is in shadow mode" : objection;
     report(
@@ -210,16 +215,22 @@ public final class Bridge {
     while (!isStopped) {
       Inbox.Changes changes = inbox.take(decisions.hasRoomToOfferAgain() ? 0 : LOOK_MS);
       renewLease(isShadow, settings);
+      if (isShadow) {
+        mirror.follow(changes);
+        if (mirror.hasNews()) {
+          stream.tell(mirror.takeEvents(), OPENING_MS);
+        }
+        continue;
+      }
       decisions.offerAgain(changes);
-      unanswered = isShadow ? Collections.emptySet() : changes.heartbeats;
+      unanswered = changes.heartbeats;
+      decisions.serveTheRest(changes.heartbeats, true);
       mirror.follow(changes);
       if (mirror.hasNews()) {
-        decisions.carryOut(
-            stream.tell(mirror.takeEvents(), isShadow ? OPENING_MS : settings.timeoutMs));
+        decisions.carryOut(stream.tell(mirror.takeEvents(), settings.timeoutMs));
       }
-      if (!isShadow) {
-        decisions.serveTheRest(changes.heartbeats);
-      }
+      decisions.serveTheRest(changes.heartbeats, false);
+      decisions.checkForStall();
     }
   }
 

@@ -86,6 +86,7 @@ final class Decisions {
   void carryOut(List<Decision> decisions) {
     boolean isStale = false;
     boolean isUseful = false;
+    long before = placed.get();
     for (Decision decision : decisions) {
       if (decision.hasPlace()) {
         Verdict verdict = place(decision.getPlace());
@@ -101,14 +102,13 @@ final class Decisions {
     if (uselessReplies >= MOST_USELESS_REPLIES) {
       throw new ServerFault("it keeps proposing containers that cannot be granted");
     }
-    if (isUseful) {
+    if (placed.get() > before) {
       usefulAt = Time.monotonicNow();
     }
   }
 
-  /** What the server has left goes to the applications that it cannot serve. */
-  void serveTheRest(Set<NodeId> heartbeats) {
-    checkForStall();
+  /** Those that the server cannot serve go before it while their queue is below its guarantee. */
+  void serveTheRest(Set<NodeId> heartbeats, boolean isBeforeServer) {
     for (KnownApp app : mirror.leftToCapacity()) {
       for (NodeId id : heartbeats) {
         KnownNode known = mirror.nodes.get(id);
@@ -119,6 +119,7 @@ final class Decisions {
               && attempt != null
               && mirror.isOpen(known)
               && Grants.isActive(attempt)
+              && (!isBeforeServer || attempt.getCSLeafQueue().getUsedCapacity() < 1)
               && grants.letCapacityServe(attempt, known.node)) {
             mirror.lookAgainAt(app);
             mirror.lookAgainAt(id);
@@ -131,14 +132,14 @@ final class Decisions {
   }
 
   /** Only a gang's reservation is a reason to leave half of the cluster idle while jobs wait. */
-  private void checkForStall() {
+  void checkForStall() {
     if (Time.monotonicNow() - usefulAt < settings.stallMs) {
       return;
     }
     usefulAt = Time.monotonicNow();
     boolean isWaiting = false;
     for (KnownApp app : mirror.apps()) {
-      if (app.isPending() && app.isGang()) {
+      if (app.asksForWholeGang()) {
         return;
       }
       isWaiting |= app.isPending() && usefulAt - app.waitingSince >= settings.stallMs;
@@ -186,6 +187,12 @@ final class Decisions {
       unfilled.addAll(mirror.lastOffered());
     }
     if (verdict == Verdict.LIMITED) {
+      if (members.size() > 1 && !app.wasLimitLogged) {
+        app.wasLimitLogged = true;
+        LOG.warn(
+            "the gang of {} waits for room within its queue's and its user's limits",
+            app.application);
+      }
       mirror.hold(app);
     } else if (app != null) {
       mirror.lookAgainAt(app);

@@ -66,7 +66,7 @@ final class Grants {
     return Resources.fitsIn(scheduler.getResourceCalculator(), size, room);
   }
 
-  /** Whether a gang is within the limits that do not move as it grows. */
+  /** Whether a gang is within its queues' limits and its user's. */
   boolean hasHeadroom(FiCaSchedulerApp attempt, Resource total, Resource last) {
     AbstractLeafQueue leaf = attempt.getCSLeafQueue();
     for (CSQueue queue = leaf; queue != null; queue = queue.getParent()) {
@@ -85,7 +85,15 @@ final class Grants {
             leaf.getEffectiveCapacity(NO_LABEL),
             leaf.getUserLimitFactor() * Math.max(1, leaf.getUser(attempt.getUser()).getWeight()),
             scheduler.getMinimumResourceCapability());
-    return leaf.getUserLimitFactor() < 0
+    // Among several users it is a share too, which would stop the gang half way.
+    boolean isShared =
+        leaf.getUserLimit() < 100 && leaf.getAbstractUsersManager().getNumActiveUsers() > 1;
+    if (isShared) {
+      limit =
+          leaf.getResourceLimitForActiveUsers(
+              attempt.getUser(), scheduler.getClusterResource(), NO_LABEL, MODE);
+    }
+    return !isShared && leaf.getUserLimitFactor() < 0
         || Resources.lessThanOrEqual(
             scheduler.getResourceCalculator(), scheduler.getClusterResource(), beforeLast, limit);
   }

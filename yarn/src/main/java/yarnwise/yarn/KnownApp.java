@@ -40,6 +40,7 @@ final class KnownApp {
   int containers;
   long waitingSince;
   boolean isRefused;
+  boolean wasLimitLogged;
 
   /** It has an ask that only Capacity understands, or that the server has refused. */
   boolean isLeftToCapacity;
@@ -56,6 +57,11 @@ final class KnownApp {
 
   boolean isGang() {
     return job.getStages(0).getGang();
+  }
+
+  boolean asksForWholeGang() {
+    return isGang()
+        && asks.values().stream().mapToLong(KnownAsk::pending).sum() >= job.getStages(0).getTasks();
   }
 
   boolean isPending() {

@@ -32,6 +32,10 @@ final class KnownAsk {
     this.heading = heading;
   }
 
+  int pending() {
+    return total;
+  }
+
   boolean isPending() {
     return total > 0;
   }

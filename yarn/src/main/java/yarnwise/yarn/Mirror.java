@@ -8,8 +8,10 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.locks.Lock;
 import org.apache.hadoop.util.Time;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
+import org.apache.hadoop.yarn.api.records.ExecutionType;
 import org.apache.hadoop.yarn.api.records.NodeId;
 import org.apache.hadoop.yarn.api.records.NodeState;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMApp;
@@ -49,6 +51,7 @@ final class Mirror {
   final Sizes sizes;
 
   private final CapacityScheduler scheduler;
+  private final Lock writeLock;
   private final Settings settings;
   private final boolean isShadow;
   private final Map<ApplicationId, Object> gangLocks;
@@ -72,10 +75,12 @@ final class Mirror {
 
   Mirror(
       CapacityScheduler scheduler,
+      Lock writeLock,
       Settings settings,
       boolean isShadow,
       Map<ApplicationId, Object> gangLocks) {
     this.scheduler = scheduler;
+    this.writeLock = writeLock;
     this.settings = settings;
     this.isShadow = isShadow;
     this.gangLocks = gangLocks;
@@ -241,11 +246,22 @@ final class Mirror {
       known = known == null ? nodes.add(node) : known;
       followCapacity(known);
       followContainers(known);
+      if (node.getReservedContainer() != null && !isShadow && !isReplaying) {
+        unreserve(node);
+      }
+    }
+  }
+
+  /** It is left from Capacity's turn. The server makes reservations of its own. */
+  private void unreserve(FiCaSchedulerNode node) {
+    writeLock.lock();
+    try {
       RMContainer reserved = node.getReservedContainer();
-      if (reserved != null && !isShadow) {
-        // Left from Capacity's turn. The server makes reservations of its own.
+      if (reserved != null) {
         scheduler.killReservedContainer(reserved);
       }
+    } finally {
+      writeLock.unlock();
     }
   }
 
@@ -282,7 +298,10 @@ final class Mirror {
     for (RMContainer container : known.node.getCopiedListOfRunningContainers()) {
       KnownNode.Held one = known.containers.get(container);
       if (one == null) {
-        fresh.add(container);
+        // An opportunistic one takes none of the room that Capacity counts.
+        if (container.getExecutionType() == ExecutionType.GUARANTEED) {
+          fresh.add(container);
+        }
         continue;
       }
       one.seenAt = look;
@@ -378,7 +397,10 @@ final class Mirror {
     }
     Submitted.Builder submitted = Submitted.newBuilder().setApp(known.id).setSubmission(job);
     if (isReplaying || !isNew) {
-      submitted.setResumed(Progress.getDefaultInstance());
+      RMApp app = scheduler.getRMContext().getRMApps().get(id);
+      boolean hasGangBegun = known.isGang() && Submissions.hasHadTasks(app);
+      submitted.setResumed(
+          Progress.newBuilder().addFinishedTasks(hasGangBegun ? job.getStages(0).getTasks() : 0));
     }
     tell(Event.newBuilder().setSubmitted(submitted));
     return known;

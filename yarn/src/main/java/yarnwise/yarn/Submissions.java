@@ -60,6 +60,13 @@ final class Submissions {
         .build();
   }
 
+  static boolean hasHadTasks(RMApp app) {
+    int masters = app.getApplicationSubmissionContext().getUnmanagedAM() ? 0 : 1;
+    return app.getCurrentAppAttempt() != null
+        && app.getCurrentAppAttempt().getRMAppAttemptMetrics().getTotalAllocatedContainers()
+            > masters;
+  }
+
   static int stage(Submission job, Priority priority) {
     return job.getStagesCount() > 1 && priority.getPriority() == REDUCE_PRIORITY ? 1 : 0;
   }

@@ -101,17 +101,15 @@ public class CapacityRulesTest extends PlugInTest {
   @Test
   public void aLabelledNodeIsLeftToCapacityAndToThoseWhoAskForIt() throws Exception {
     conf.setBoolean("yarn.node-labels.enabled", true);
-    conf.set(CAPACITY + "root.adhoc.accessible-node-labels", "ssd");
     conf.setInt(CAPACITY + "root.accessible-node-labels.ssd.capacity", 100);
     conf.setInt(CAPACITY + "root.adhoc.accessible-node-labels.ssd.capacity", 100);
-    start(LIVE, 2, 2);
+    start(LIVE, 2, 4);
     RMNodeLabelsManager labels = cluster.rm.getRMContext().getNodeLabelManager();
     labels.addToCluserNodeLabelsWithDefaultExclusivity(singleton("ssd"));
     labels.addLabelsToNode(
         singletonMap(NodeId.newInstance(MockCluster.host(1), 0), singleton("ssd")));
     cluster.settle();
-    cluster.rm.getResourceScheduler().reinitialize(conf, cluster.rm.getRMContext());
-    RMApp plain = asking("adhoc", 4);
+    RMApp plain = asking("adhoc", 8);
     RMApp picky = cluster.submit(details -> details.withQueue("adhoc"));
     ResourceRequest onSsd = anywhere(1);
     onSsd.setNodeLabelExpression("ssd");
@@ -119,7 +117,7 @@ public class CapacityRulesTest extends PlugInTest {
 
     cluster.beatAll();
 
-    assertEquals(asList(0, 0), nodesOf(cluster.ask(plain)));
+    assertEquals(asList(0, 0, 0, 0), nodesOf(cluster.ask(plain)));
     assertEquals(asList(1), nodesOf(cluster.ask(picky)));
     assertEquals(1, cluster.bridge().placedByCapacity());
   }

@@ -45,7 +45,14 @@ public class MiniClusterIT {
     conf.setInt("mapreduce.map.memory.mb", 2048);
     conf.setInt("mapreduce.reduce.memory.mb", 1024);
     cluster = new MiniCluster(conf);
-    cluster.installClient(home);
+    // A failed job leaves its output folder behind, so a command that can be repeated makes a new
+    // one.
+    Path client = Files.move(cluster.installClient(home), home.resolve("client"));
+    Path hadoop =
+        Files.write(
+            home.resolve("hadoop"),
+            Arrays.asList("#!/bin/sh", "exec " + client + " \"$@\" /output/$$"));
+    assertTrue(hadoop.toFile().setExecutable(true));
     input = new Inputs(cluster.files()).text(8);
   }
 
@@ -74,7 +81,7 @@ public class MiniClusterIT {
         .command()
         .addAll(Arrays.asList(ClassUtil.findContainingJar(WordCount.class), "wordcount"));
     client.command().addAll(Arrays.asList(options));
-    client.command().addAll(Arrays.asList(input, "/output/" + jobs));
+    client.command().add(input);
     client.environment().put("HADOOP_CONF_DIR", home.resolve("conf").toString());
     client.environment().put("HADOOP_USER_NAME", "etl");
     File log = FOLDER.newFile();
@@ -111,5 +118,18 @@ public class MiniClusterIT {
     Bridge bridge = ((YarnwiseScheduler) cluster.resourceManager().getResourceScheduler()).bridge();
     assertEquals(bridge.condition(), 0, bridge.placedByCapacity());
     assertTrue(bridge.placedByServer() >= 6);
+  }
+
+  @Test
+  public void aRepeatableJobThatIsKilledForMemoryRunsAgainLarger() throws Exception {
+    String log =
+        countWords(
+            "cramped",
+            "-Dmapreduce.map.memory.mb=192",
+            "-Dmapreduce.map.java.opts=-Xmx512m",
+            "-Dmapreduce.map.maxattempts=1");
+    assertTrue(
+        log, log.contains("'PHYSICAL' memory limit") && log.contains("it ran out of memory"));
+    assertTrue(latestMap().get("advised_mb").asInt() > 192);
   }
 }

@@ -122,6 +122,28 @@ public class PlacementTest extends PlugInTest {
   }
 
   @Test
+  public void aGangThatHasBegunGetsSingleContainersEvenAfterAReplay() throws Exception {
+    start(LIVE, 2, 2);
+    RMApp app = cluster.submit(details -> details, "yarnwise.gang=4");
+    cluster.ask(app, anywhere(4));
+    cluster.beat(0);
+    for (boolean isReplayed : new boolean[] {false, true}) {
+      for (Container member : cluster.ask(app)) {
+        cluster.end(member, 1);
+      }
+      if (isReplayed) {
+        server.kill();
+        cluster.awaitCondition("Capacity schedules.*");
+        server.start();
+        cluster.awaitCondition(LIVE);
+      }
+      cluster.ask(app, anywhere(1));
+      cluster.beatAll();
+    }
+    assertEquals(6, cluster.bridge().placedByServer());
+  }
+
+  @Test
   public void aJobThatOnlyTheResourceManagerSeesIsLearnedFromItsEnd() throws Exception {
     start(LIVE, 2, 4);
     RMApp app = cluster.submit(details -> details.withUnmanagedAM(false).withAppType("MAPREDUCE"));
