@@ -165,3 +165,34 @@ fn a_stream_that_says_hello_after_its_right_was_withdrawn_is_refused() {
     harness.reconfigure(&token_client("['admin']"));
     assert_eq!(late.tell(opening()).unwrap_err().code(), Code::Unavailable);
 }
+
+#[test]
+fn an_autoscaler_and_a_writer_are_told_host_names() {
+    let harness = Harness::new("");
+    let host = |id: u32, spare| {
+        let capacity = Some(pb::Resources { memory_mb: 8192, vcores: 2, fpgas: (id == 0).into() });
+        Kind::NodeAdded(pb::Node { id, capacity, spare, host: format!("worker{id}"), ..Default::default() })
+    };
+    let (minimum, maximum) = (size(1024, 1), size(8192, 2));
+    let config =
+        pb::Config { minimum, maximum, spare_nodes: 1, spare_capacity: maximum, ..Default::default() };
+    let mut rm = harness.stream("", 1);
+    rm.tell(vec![Kind::Configured(Box::new(config)), host(0, false), host(1, true)]).unwrap();
+    let scaling = || {
+        let cluster = harness.client().status().unwrap().clusters.remove(0);
+        (cluster.wanted_nodes, cluster.drain_candidates)
+    };
+    assert_eq!(scaling(), (2, vec![]));
+
+    let idle_for_long = pb::ScheduleRequest { time_ms: Some(NOW + 600_000), ..rm.request(vec![]) };
+    rm.send(idle_for_long).unwrap();
+
+    assert_eq!(scaling(), (1, vec!["worker1".to_owned()]));
+    rm.tell(vec![Kind::NodeRemoved(1)]).unwrap();
+    assert_eq!(scaling(), (1, vec![]));
+    let request = pb::PlaceBlocksRequest { bitstream: "zip".into(), blocks: 1, ..Default::default() };
+    assert_eq!(
+        harness.wait(harness.grpc().place_blocks(request)).unwrap().get_ref().blocks[0].hosts,
+        ["worker0"]
+    );
+}

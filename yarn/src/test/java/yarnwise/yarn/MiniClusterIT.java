@@ -127,7 +127,7 @@ public class MiniClusterIT {
             "cramped",
             "-Dmapreduce.map.memory.mb=192",
             "-Dmapreduce.map.java.opts=-Xmx512m",
-            "-Dmapreduce.map.maxattempts=1");
+            "-Dmapreduce.map.maxattempts=2");
     assertTrue(
         log, log.contains("'PHYSICAL' memory limit") && log.contains("it ran out of memory"));
     assertTrue(latestMap().get("advised_mb").asInt() > 192);
