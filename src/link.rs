@@ -1,11 +1,12 @@
 //! How the RM stub reaches its servers, and finds one again.
 
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use yarnwise_domain::PolicyError;
 use yarnwise_rm::{Failover, Link, Opened};
 use yarnwise_serve::{Client, ClientError, Credentials, Hello, RemotePolicy};
 
+use crate::clock;
 use crate::output::note;
 
 /// So that simulated outcomes are never taken for repeats of real ones.
@@ -26,7 +27,7 @@ pub struct Servers {
 impl Servers {
     pub fn new(urls: Vec<String>, credentials: Credentials, cluster: &str, timeout: Duration) -> Self {
         // As YARN's cluster timestamp: when this ResourceManager became active.
-        let epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+        let epoch = clock::now().0 as u64;
         let hello = Hello { cluster: cluster.to_owned(), epoch, is_shadow: false, is_simulated: true };
         Self { urls, credentials, hello, timeout, next_attempt: Instant::now() }
     }

@@ -1,5 +1,6 @@
 //! The `yarnwise` command. Each subcommand is one thin file under `commands/`.
 
+mod clock;
 mod commands;
 mod flags;
 mod history;

@@ -27,3 +27,8 @@ pub fn jvm_megabytes(size: &str) -> Option<u32> {
     let bytes = digits.parse::<u64>().ok()?.checked_mul(1 << (10 * shift))?;
     u32::try_from(bytes >> 20).ok().filter(|&mb| mb > 0)
 }
+
+/// The JVM obeys the last `-Xmx`.
+pub fn maximum_heap_mb(options: &str) -> Option<u32> {
+    jvm_megabytes(options.split_whitespace().rev().find_map(|option| option.strip_prefix("-Xmx"))?)
+}

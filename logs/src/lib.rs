@@ -15,7 +15,7 @@ use std::path::Path;
 
 use yarnwise_domain::Job;
 
-pub use jvm::{jvm_megabytes, tells_of_memory_kill};
+pub use jvm::{jvm_megabytes, maximum_heap_mb, tells_of_memory_kill};
 use source::Source;
 
 /// The longest line or binary string that a reader accepts.

@@ -1,5 +1,4 @@
 use std::path::PathBuf;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
 use clap::ArgGroup;
@@ -9,6 +8,7 @@ use yarnwise_model::ModelFile;
 use yarnwise_scheduler::{Controls, Learner, Restraint};
 use yarnwise_serve::Client;
 
+use crate::clock;
 use crate::flags::{CredentialFlags, Format, Logs, Output, SizingFlags, memory_mb, one_of};
 use crate::reports::advice::{show_one, show_savings};
 
@@ -158,7 +158,6 @@ impl Sketch {
             sort_buffer_mb: self.sort_buffer_mb,
             ..StageRequest::default()
         };
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         Submission {
             priority: None,
             job_id: String::new(),
@@ -168,7 +167,7 @@ impl Sketch {
             query: self.query.unwrap_or_default(),
             framework,
             is_open_ended: self.open_ended,
-            submit_time: Timestamp(now.as_millis() as i64),
+            submit_time: clock::now(),
             stages: vec![stage],
         }
     }

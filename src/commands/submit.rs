@@ -1,14 +1,15 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::ErrorKind;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::value_parser;
-use yarnwise_domain::{StageRequest, Timestamp};
+use yarnwise_domain::StageRequest;
 use yarnwise_scheduler::Restraint;
 use yarnwise_submit::{Ended, Job, Launch, Size};
 
+use crate::clock;
 use crate::flags::{ServerFlags, seconds};
 use crate::output::note;
 
@@ -130,8 +131,7 @@ impl Submit {
         let login = || ["HADOOP_USER_NAME", "USER", "LOGNAME"].iter().find_map(|key| std::env::var(key).ok());
         job.sketch.name = self.name.clone().unwrap_or(job.sketch.name);
         job.sketch.user = self.user.clone().or_else(login).unwrap_or_default();
-        job.sketch.submit_time =
-            Timestamp(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64);
+        job.sketch.submit_time = clock::now();
         job.sketch.stages[0].input_bytes = self.input_bytes;
         Ok(job)
     }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use yarnwise_domain::{Framework, StageRequest, Submission};
-use yarnwise_logs::jvm_megabytes;
+use yarnwise_logs::maximum_heap_mb;
 
 use crate::site::{MAPRED_SITE, Properties, overlay};
 use crate::{Job, Launch, Program, Size, made_up_name, options_within, words};
@@ -136,12 +136,7 @@ impl Hadoop {
     }
 
     fn heap_mb(&self, stage: &str) -> Option<u32> {
-        jvm_megabytes(
-            self.java_options(stage)
-                .split_whitespace()
-                .rev()
-                .find_map(|option| option.strip_prefix("-Xmx"))?,
-        )
+        maximum_heap_mb(self.java_options(stage))
     }
 
     fn positive(&self, key: &str) -> Option<u32> {

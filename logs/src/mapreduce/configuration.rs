@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::source::Source;
-use crate::{MAX_RECORD_BYTES, jvm_megabytes};
+use crate::{MAX_RECORD_BYTES, maximum_heap_mb};
 
 const KEPT: [&str; 16] = [
     "hive.query.string",
@@ -117,11 +117,6 @@ fn find(history: &Path, job_id: &str) -> Option<PathBuf> {
         .filter(|stem| stem.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
         .flat_map(|stem| ["", ".gz"].map(|suffix| history.with_file_name(format!("{stem}_conf.xml{suffix}"))))
         .find(|path| path.is_file())
-}
-
-/// The JVM obeys the last `-Xmx`.
-fn maximum_heap_mb(options: &str) -> Option<u32> {
-    jvm_megabytes(options.split_whitespace().rev().find_map(|option| option.strip_prefix("-Xmx"))?)
 }
 
 #[cfg(test)]
