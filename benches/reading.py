@@ -1,6 +1,7 @@
 """Measures the speed and memory of `ingest` on one core: `python benches/reading.py [MB]`.
 
-The Spark and MapReduce logs are real ones, with tasks repeated up to that size. The other logs are made up.
+The Spark, Tez and MapReduce logs are real ones, with stages, DAGs or tasks repeated up to that size. The other
+logs are made up.
 """
 
 import gzip
@@ -33,8 +34,24 @@ def spark_log(scratch: Path) -> Template:
     submit = ["spark-submit", *(f"--conf=spark.{setting}" for setting in settings), str(scratch / "record.py")]
     subprocess.run(submit, check=True, capture_output=True, cwd=scratch)
     lines = next(scratch.glob("local-*")).read_text().splitlines(keepends=True)
-    tasks = "".join(line for line in lines if line.startswith('{"Event":"SparkListenerTask'))
-    return "".join(lines[:-1]), lambda _: tasks, lines[-1]
+    stages = "".join(line for line in lines if re.match('{"Event":"SparkListener(Task|Stage)', line))
+
+    def later_stages(number: int) -> str:
+        renumbered = re.sub(r'(?<="Stage ID":)\d+', lambda old: str(int(old[0]) + 10 * (number + 1)), stages)
+        return re.sub(r'(?<= Time":)\d{13}', lambda old: str(int(old[0]) + 10_000 * (number + 1)), renumbered)
+
+    return "".join(lines[:-1]), later_stages, re.sub(r"\d{13}", lambda old: str(int(old[0]) + 10**9), lines[-1])
+
+
+def tez_session(_: Path) -> Template:
+    text = gzip.decompress(min((ROOT / "datasets/sample/tez").glob("history.txt.*")).read_bytes()).decode()
+    lines = text.splitlines(keepends=True)
+    start, end = (
+        next(at for at, line in enumerate(lines) if f'"DAG_{kind}"' in line) for kind in ["SUBMITTED", "FINISHED"]
+    )
+    dag = "".join(lines[start : end + 1])
+    serial = re.findall(r'"dag_(\d+_\d+)_1"', dag)[0]
+    return "".join(lines[:start]), lambda number: dag.replace(f"{serial}_1", f"{serial}_{number + 1}"), ""
 
 
 def sample_history() -> str:
@@ -85,7 +102,7 @@ def measure(title: str, logs: Path, size: int) -> None:
 def main(size: float) -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        for make in [spark_log, history_file, rumen_trace, manager_log]:
+        for make in [spark_log, tez_session, history_file, rumen_trace, manager_log]:
             head, part, tail = make(scratch)
             with open(scratch / "log", "w") as log:
                 log.write(head)

@@ -13,6 +13,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     tonic_prost_build::configure()
         .boxed(".yarnwise.v1.Event.kind.submitted")
         .boxed(".yarnwise.v1.Event.kind.configured")
+        .boxed(".yarnwise.v1.Outcome.driver")
         .compile_fds(descriptors)?;
     tonic_prost_build::compile_fds(protox::compile(["echo.proto"], ["src/bench"])?)?;
     Ok(())

@@ -42,7 +42,7 @@ def list_files(spark: SparkContext, url: str) -> list[tuple[str, int]]:
     while listing.hasNext():
         status = listing.next()
         name, size = status.getPath().toString(), status.getLen()
-        if size == 0 or re.search(r"/[._]", name[start:]):
+        if size == 0 or re.search(r"/[._]|/dag_meta/", name[start:]):
             continue
         # The first may be renamed at any moment, and Spark cannot hold the second.
         if name.endswith(".inprogress") or size >= 2**31 - 16:
@@ -52,13 +52,21 @@ def list_files(spark: SparkContext, url: str) -> list[tuple[str, int]]:
     return sorted(found, key=lambda file: file[0].split("/"))
 
 
+def log_of(url: str) -> tuple[str, str]:
+    """Returns a key that is the same for files which are read together, such as a log's parts and its configuration."""
+    if tez := re.fullmatch(r"(.*)/(?:dag|app)_data/[^/]+/[a-z]+_(\d+_\d+)_[^/]+", url):
+        return tez[1], tez[2]
+    folder, _, name = url.rpartition("/")
+    if re.match(r"TEZ_|(application|dag|dag-extra-info|\w+_part_\d+)\.json", name):
+        return folder, "TEZ"
+    owner = re.match(r"(job|dag)_\d+_\d+|events_(?=\d+_)|eventlog|history\.txt\.appattempt_\d+_\d+", name)
+    return folder, owner[0] if owner else name
+
+
 def batches(files: Iterable[tuple[str, int]], batch_bytes: float) -> Iterator[list[str]]:
-    """A history file stays with its configuration, and a rolled log's parts stay together."""
     logs: dict[tuple[str, str], list[tuple[str, int]]] = {}
     for url, size in files:
-        folder, _, name = url.rpartition("/")
-        owner = re.match(r"job_\d+_\d+|events_(?=\d+_)", name)
-        logs.setdefault((folder, owner[0] if owner else name), []).append((url, size))
+        logs.setdefault(log_of(url), []).append((url, size))
     batch: list[str] = []
     held = 0
     for log in logs.values():
@@ -85,7 +93,10 @@ def ingest_batch(files: Iterable[tuple[str, bytes]], urls: list[str], binary: st
                 Path(scratch, copies[url]).write_bytes(content)
         program = shutil.copy(SparkFiles.get(binary), Path(scratch, "_yarnwise").resolve())
         os.chmod(program, 0o700)
-        logs = [str(copy) for copy in copies.values()]
+        # A Tez session's configuration is found through its DAGs.
+        logs = [str(copy) for copy in copies.values() if copy.parent.parent.name != "app_data"]
+        if not logs:
+            return []
         run = subprocess.run(
             [program, "ingest", *logs, "--out", "_part", *flags],
             cwd=scratch,

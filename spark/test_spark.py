@@ -31,7 +31,7 @@ def jobs(*logs):
 
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
-    """An application in each codec, the last of them rolled, beside the built-in MapReduce history."""
+    """An application in each codec, the last of them rolled, beside the built-in history."""
     folder = tmp_path_factory.mktemp("logs")
     shutil.copytree(ROOT / "datasets/sample", folder / "done [1], 100%")
     for codec in CODECS:
@@ -81,5 +81,18 @@ def test_ingesting_through_spark_gives_a_single_machines_dataset(logs, tmp_path)
     subprocess.run(
         [*submit, logs, f"--out=file://{spread}", f"--binary={BINARY}", "--batch-mb=0.1"], check=True, cwd=tmp_path
     )
-    for table in ["stages", "tasks"]:
-        pandas.testing.assert_frame_equal(pandas.read_parquet(spread / table), pandas.read_parquet(single / table))
+    for table in ["stages", "tasks", "executed_stages"]:
+        frames = (pandas.read_parquet(dataset / table) for dataset in [spread, single])
+        pandas.testing.assert_frame_equal(
+            *(frame.sort_values("job_id", kind="stable", ignore_index=True) for frame in frames)
+        )
+
+
+def test_a_time_zone_moves_wall_clock_times_but_not_sparks_instants(tmp_path):
+    frame = pandas.DataFrame({"job_id": ["a"], "submit_time": pandas.to_datetime(["2024-03-01 12:00"])})
+    frame.to_parquet(tmp_path / "pandas.parquet")
+    frame.to_parquet(tmp_path / "spark.parquet", use_deprecated_int96_timestamps=True)
+    times = [
+        jobs(tmp_path / f"{name}.parquet", "--time-zone=Asia/Tokyo")[0]["submit_time"] for name in ["pandas", "spark"]
+    ]
+    assert times == ["2024-03-01T03:00:00.000Z", "2024-03-01T12:00:00.000Z"]

@@ -59,6 +59,7 @@ impl ReadSummary {
         let say = |message: String| self.bar.suspend(|| note(message));
         self.files.with_faults += usize::from(report.has_fault());
         let FileReport { name, files, verdict, notes, .. } = report;
+        let has_failed = matches!(verdict, FileStatus::Failed(_));
         match verdict {
             FileStatus::Read => self.files.read += files,
             FileStatus::Unchanged => *self.files.skipped.entry(UNCHANGED).or_default() += files,
@@ -78,9 +79,11 @@ impl ReadSummary {
         for fault in notes.faults.iter().take(FAULTS_SHOWN_FOR_A_FILE) {
             say(format!("warning: {name}: {fault}"));
         }
-        let more = notes.faults.len().saturating_sub(FAULTS_SHOWN_FOR_A_FILE);
-        if more > 0 {
-            say(format!("warning: {name}: and {more} more faults"));
+        let listed = notes.faults.len() + notes.unlisted_faults;
+        if listed > FAULTS_SHOWN_FOR_A_FILE {
+            let more = listed - FAULTS_SHOWN_FOR_A_FILE;
+            let all = listed + usize::from(has_failed);
+            say(format!("warning: {name}: and {more} more faults, which makes {all} in all"));
         }
         for remark in notes.remarks {
             if !self.remarks.contains_key(&remark) {

@@ -2,28 +2,32 @@
 //!
 //! [`evaluate`] replays history through the learner, to show how good its predictions would have been, and
 //! [`compare`] does so for an old model and a new one. [`savings`] finds the recurring jobs most worth
-//! resizing. [`WhatIf`] replays history on a simulated cluster, and a [`Study`] repeats that over changes
-//! to the cluster, seeds and sizes.
+//! resizing, and [`diagnose`] says why a job took as long as it did. [`WhatIf`] replays history on a
+//! simulated cluster, and a [`Study`] repeats that over changes to the cluster, seeds and sizes.
 
 mod compare;
+mod diagnosis;
 mod evaluate;
 mod metrics;
 mod oracle;
 mod placement_rate;
 mod savings;
+mod scaling;
 mod settings;
 mod study;
 mod waits;
 mod whatif;
 
 pub use compare::{CompareError, Comparison, Measure, compare};
+pub use diagnosis::{Change, Diagnosis, Evidence, Finding, Measure as RunMeasure, TimeSpent, diagnose};
 pub use evaluate::{
     Coverage, EvaluateOptions, Evaluation, Method, Prediction, SizingScore, evaluate, risk_curve,
 };
 pub use metrics::Metrics;
 pub use placement_rate::placements_per_second;
-pub use savings::{JobSaving, StageSaving, savings};
-pub use settings::{PasteSettings, settings};
+pub use savings::{ExecutorSaving, JobSaving, StageSaving, savings};
+pub use scaling::ScalingPoint;
+pub use settings::{PasteSettings, format_property, settings};
 pub use study::{
     Axis, Breakdown, Case, Estimate, Goal, GroupEffect, Point, PolicyRun, Realism, Results, Setting,
     Smallest, Study, StudyError, Times, WorkloadSource,

@@ -1,9 +1,9 @@
-//! Formats advice as settings to paste into a Spark, MapReduce or Hive job. So that they are safe to paste,
+//! Formats advice as settings to paste into a Spark, MapReduce, Tez or Hive job. So that they are safe to paste,
 //! they hold only known keys, numbers and harmless JVM options, and never a user's text.
 
 use yarnwise_domain::{Framework, StageRequest};
 use yarnwise_hadoop::java_options;
-use yarnwise_sizing::properties::{self, EXECUTOR_HEAP, Property, Sizes};
+use yarnwise_sizing::properties::{self, Property, Sizes};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct PasteSettings {
@@ -23,38 +23,36 @@ pub fn settings<'a>(
     if stages.iter().any(|(_, sizes)| sizes.jvm.heap_mb.is_none()) {
         return PasteSettings::default();
     }
-    let properties_of = match framework {
-        Framework::Other => return PasteSettings::default(),
-        Framework::Spark => {
-            // The same executors run every stage, so the largest stage decides their size.
-            let largest = stages.into_iter().max_by_key(|(_, sizes)| sizes.memory_mb);
-            stages = largest.into_iter().collect();
-            properties::of_executor
-        }
-        Framework::MapReduce | Framework::Hive => {
-            stages.retain(|(request, _)| ["map", "reduce"].contains(&request.name.as_str()));
-            properties::of_task
-        }
-    };
+    if framework == Framework::Spark || framework.is_tez() {
+        // The same containers run every stage, so the largest stage decides their size.
+        let is_driver =
+            |request: &StageRequest| framework == Framework::Spark && request.name == StageRequest::DRIVER;
+        let (drivers, others): (Vec<_>, Vec<_>) =
+            stages.into_iter().partition(|(request, _)| is_driver(request));
+        stages =
+            others.into_iter().max_by_key(|(_, sizes)| sizes.memory_mb).into_iter().chain(drivers).collect();
+    }
     let mut words = Vec::new();
     let mut drops_options = false;
     for (request, sizes) in stages {
         let (options, has_others) = java_options::printable(&request.containers.java_options);
-        for property in properties_of(request, &sizes, &options) {
-            let sets_jvm_options = ["java.opts", "JavaOptions"].iter().any(|end| property.0.ends_with(end));
-            drops_options |= has_others && sets_jvm_options;
-            words.push(format_property(framework, property));
+        for property in properties::of_stage(framework, request, &sizes, &options) {
+            drops_options |= has_others && properties::sets_java_options(&property);
+            words.push(format_property(framework, &property));
         }
     }
     PasteSettings { text: words.join(" "), drops_options }
 }
 
-fn format_property(framework: Framework, (key, value): Property) -> String {
+/// Writes a property as the framework's users would.
+pub fn format_property(framework: Framework, (key, value): &Property) -> String {
     let quote = if value.contains(' ') { "'" } else { "" };
     match framework {
-        Framework::Hive => format!("SET {key}={value};"),
-        Framework::Spark if key == EXECUTOR_HEAP => format!("--executor-memory {value}"),
-        Framework::Spark => format!("--conf {quote}{key}={value}{quote}"),
+        Framework::Hive | Framework::HiveOnTez => format!("SET {key}={value};"),
+        Framework::Spark => match properties::spark_flag(key) {
+            Some(flag) => format!("{flag} {value}"),
+            None => format!("--conf {quote}{key}={value}{quote}"),
+        },
         _ => format!("{quote}-D{key}={value}{quote}"),
     }
 }
@@ -77,6 +75,7 @@ mod tests {
             direct_mb: None,
         },
         vcores: 1,
+        executors: None,
     };
 
     fn request(stage: &str, java_options: &str) -> StageRequest {

@@ -8,8 +8,7 @@ use std::{io, iter};
 
 use yarnwise_domain::{Timestamp, digest};
 use yarnwise_live::{Server, Window};
-use yarnwise_logs::spark::rolled_part;
-use yarnwise_logs::{Entry, EntryKind, Files, LocalFiles};
+use yarnwise_logs::{Entry, EntryKind, Files, LocalFiles, Part};
 
 use crate::FileStatus;
 use crate::dataset::MANIFEST;
@@ -54,6 +53,11 @@ pub(crate) fn inputs(paths: &[PathBuf], server: Option<&Server>, window: Window)
             Box::new(inputs.into_iter())
         }
     }
+}
+
+/// Lists the inputs in an archive.
+pub(crate) fn inputs_in(archive: Arc<dyn Files>) -> Inputs {
+    FolderWalk { files: archive, ancestors: Vec::new() }.folder(PathBuf::new())
 }
 
 fn listed(name: String, finish_time: Timestamp, origin: Origin) -> Input {
@@ -113,6 +117,10 @@ impl FolderWalk {
                 && entry.name != "_SUCCESS"
                 && entry.name != "_temporary"
         });
+        // Tez keeps an index beside its DAGs, and configurations that are read through them.
+        if entries.iter().any(|entry| entry.name == "dag_data") {
+            entries.retain(|entry| entry.name != "dag_meta" && entry.name != "app_data");
+        }
         entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         self.ancestors.push(resolved);
         self.among(folder, entries)
@@ -136,7 +144,7 @@ impl FolderWalk {
     }
 
     fn log(&self, folder: &Path, resolved: &Path, log: &[Entry]) -> Input {
-        let is_part = |entry: &&Entry| part_number(entry).is_some();
+        let is_part = |entry: &&Entry| part(entry).is_some();
         let parts: Vec<PathBuf> = log[..1]
             .iter()
             .chain(log[1..].iter().filter(is_part))
@@ -165,8 +173,8 @@ fn stamp<'a>(folder: &Path, files: impl IntoIterator<Item = &'a Entry>) -> Optio
     })
 }
 
-fn part_number(entry: &Entry) -> Option<u64> {
-    rolled_part(entry.name.as_ref()).map(|(_, number)| number)
+fn part(entry: &Entry) -> Option<Part> {
+    Part::named(entry.name.to_str()?)
 }
 
 /// Groups files into logs. The file at which reading begins is first in each group.
@@ -183,8 +191,8 @@ fn group(entries: Vec<Entry>) -> Vec<Vec<Entry>> {
         let marked = name.strip_prefix("appstatus_").and_then(|rest| rest.split('.').next());
         if let Some(owner) = marked.or(name.split_once("_conf.xml").map(|(job, _)| job)) {
             companions.push((owner.to_owned(), entry));
-        } else if let Some((application, _)) = rolled_part(name.as_ref()) {
-            let at = *owners.entry(application.to_owned()).or_insert(logs.len());
+        } else if let Some(part) = Part::named(&name) {
+            let at = *owners.entry(part.log).or_insert(logs.len());
             logs.resize_with(logs.len().max(at + 1), Vec::new);
             logs[at].push(entry);
         } else {
@@ -194,8 +202,8 @@ fn group(entries: Vec<Entry>) -> Vec<Vec<Entry>> {
             logs.push(vec![entry]);
         }
     }
-    for log in &mut logs {
-        log.sort_by_key(part_number);
+    for log in logs.iter_mut().filter(|log| log.len() > 1) {
+        log.sort_by_cached_key(part);
     }
     for (owner, entry) in companions {
         match owners.get(&owner) {

@@ -5,10 +5,7 @@ use std::sync::Arc;
 
 use yarnwise_domain::{Job, Timestamp};
 use yarnwise_live::HistoryServer;
-use yarnwise_logs::{Content, Files, LogError, Notes};
-
-use crate::Sources;
-use crate::dataset::{self, Dataset};
+use yarnwise_logs::{Files, LogError, Notes};
 
 #[derive(Debug)]
 pub struct FileReport {
@@ -80,64 +77,5 @@ pub(crate) enum Origin {
 impl Input {
     pub fn settled(name: String, verdict: FileStatus) -> Self {
         Self { name, files: 1, stamp: None, origin: Origin::Settled(verdict) }
-    }
-
-    pub fn read(self, sources: &Sources, accept: &mut dyn FnMut(Job)) -> FileReport {
-        let mut has_jobs = false;
-        let content = self.origin.read(sources, &mut |job| {
-            has_jobs = true;
-            if sources.window.holds(&job) {
-                accept(job);
-            }
-        });
-        let (mut verdict, mut notes) = match content {
-            Ok(notes) => (FileStatus::Read, notes),
-            Err(FileStatus::Failed(cause)) => {
-                (FileStatus::Read, Notes { faults: vec![cause], may_improve: true, ..Notes::default() })
-            }
-            Err(verdict) => (verdict, Notes::default()),
-        };
-        if !has_jobs && !notes.faults.is_empty() {
-            verdict = FileStatus::Failed(notes.faults.remove(0));
-        }
-        FileReport { name: self.name, files: self.files, verdict, notes, stamp: self.stamp }
-    }
-}
-
-impl Origin {
-    fn read(self, sources: &Sources, accept: &mut dyn FnMut(Job)) -> Result<Notes, FileStatus> {
-        let mut notes = Notes::default();
-        match self {
-            Self::Log { files, parts, .. } => {
-                match yarnwise_logs::read(&*files, &parts, &sources.table, accept) {
-                    Ok(Content::Jobs(own)) => notes = own,
-                    Ok(Content::Parquet(bytes)) => {
-                        notes = dataset::read_table(bytes, &parts[0], &sources.table, accept)?
-                    }
-                    Err(cause) => return Err(cause.into()),
-                }
-            }
-            Self::Dataset { files, folder } => {
-                let dataset =
-                    Dataset::open(files, &folder).map_err(|cause| FileStatus::Failed(cause.to_string()))?;
-                for part in dataset.parts() {
-                    match dataset.read_part(part) {
-                        Ok(jobs) => {
-                            for job in jobs {
-                                accept(job);
-                            }
-                        }
-                        Err(cause) => {
-                            notes.faults.push(cause.to_string());
-                            notes.may_improve = true;
-                        }
-                    }
-                }
-            }
-            Self::HistoryServer { server, id, .. } => accept(server.job(&id)?),
-            Self::Listed(job) => accept(*job),
-            Self::Settled(verdict) => return Err(verdict),
-        }
-        Ok(notes)
     }
 }

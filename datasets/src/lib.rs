@@ -11,6 +11,7 @@ mod input;
 mod merge;
 mod parquet;
 mod pipeline;
+mod reading;
 pub mod sample;
 mod sources;
 mod watch;

@@ -1,7 +1,7 @@
 //! Merges several records of one job: the best record is kept, and the others fill its gaps.
 
 use rustc_hash::FxHashMap;
-use yarnwise_domain::{Framework, Job, JobKey, Status, full_queue};
+use yarnwise_domain::{Framework, Job, JobKey, Status, application_of_dag, full_queue, job_serial};
 
 /// Returns both keys of a job. A table that does not name the job's framework identifies it by the
 /// timed key.
@@ -70,7 +70,46 @@ pub(crate) fn merge(job: &mut Job, mut other: Job) {
         last.killed_at_mb = earlier.killed_at_mb;
         last.killed_for = earlier.killed_for;
     }
+    take_driver_kill(job, &other, holds_earlier_attempt);
     fill_gaps(job, other);
+}
+
+/// Takes a driver's kill from an earlier attempt, or from the ResourceManager, which does not know its size.
+fn take_driver_kill(job: &mut Job, other: &Job, is_earlier_attempt: bool) {
+    let (Some(request), Some(own), Some(theirs)) =
+        (&job.submission.driver, &mut job.outcome.driver, &other.outcome.driver)
+    else {
+        return;
+    };
+    let is_from_manager = other.submission.is_whole_application();
+    if is_from_manager
+        || (is_earlier_attempt || other.outcome.allocated_mb_seconds.is_some())
+            && theirs.killed_at_mb.is_some()
+    {
+        own.killed_at_mb = own.advised_mb.or(request.containers.memory_mb);
+        own.killed_for = theirs.killed_for.or(own.killed_for);
+    }
+}
+
+/// Drops the ResourceManager's record of each Tez session whose DAGs are known, since those hold its work.
+/// The DAGs take its queue, if they lack one.
+pub(crate) fn drop_tez_sessions(jobs: &mut Vec<Job>) {
+    let session_of = |job: &Job| application_of_dag(&job.submission.job_id).map(str::to_owned);
+    let dags = jobs.iter().filter(|job| job.submission.framework.is_tez());
+    let mut queues: FxHashMap<String, String> =
+        dags.filter_map(|dag| Some((session_of(dag)?, String::new()))).collect();
+    jobs.retain(|job| {
+        let session = queues.get_mut(job_serial(&job.submission.job_id));
+        let Some(queue) = session.filter(|_| job.submission.is_whole_application()) else { return true };
+        queue.clone_from(&job.submission.queue);
+        false
+    });
+    for dag in jobs.iter_mut().filter(|job| job.submission.framework.is_tez()) {
+        if let Some(queue) = session_of(dag).and_then(|session| queues.get(&session)) {
+            let own = &dag.submission.queue;
+            dag.submission.queue = if own.is_empty() { queue } else { full_queue(own, queue) }.to_owned();
+        }
+    }
 }
 
 /// Joins the stages of a job whose rows were split between tables.
@@ -132,6 +171,7 @@ fn record_rank(job: &Job) -> impl Ord {
         placed,
         requests,
         job.attempts.len(),
+        job.trace.is_some(),
     )
 }
 

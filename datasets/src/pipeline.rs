@@ -21,7 +21,9 @@ pub(crate) enum Piece {
 
 /// Estimates the memory that a job takes, in units of one attempt.
 pub(crate) fn rows(job: &Job) -> usize {
-    job.attempts.len() + 8 * job.submission.stages.len()
+    let executed = job.trace.iter().flat_map(|trace| &trace.stages);
+    let traced: usize = executed.map(|stage| 2 + stage.times.batches().len() / 16).sum();
+    job.attempts.len() + 8 * job.submission.stages.len() + traced
 }
 
 pub(crate) fn read_in_order<E>(

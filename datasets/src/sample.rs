@@ -1,4 +1,5 @@
-//! The built-in history: real MapReduce jobs, which `yarn/lab RecordSample` ran on Hadoop's mini cluster.
+//! The built-in history: real MapReduce, Spark and Tez jobs, which ran on Hadoop's mini cluster. `yarn/lab`
+//! records them, with `RecordSample`, `RecordSpark` and `RecordTez`.
 
 use std::path::Path;
 use std::{fs, io};
@@ -12,14 +13,15 @@ static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/sample");
 
 /// Writes the sample's files as a history server keeps them. It overwrites nothing.
 pub fn save(folder: &Path) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    for file in FILES.files() {
-        let path = folder.join(file.path());
-        if !path.exists() {
-            fs::write(path, file.contents())?;
-        }
+    save_files(&FILES, folder)
+}
+
+fn save_files(files: &Dir, folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder.join(files.path()))?;
+    for file in files.files().filter(|file| !folder.join(file.path()).exists()) {
+        fs::write(folder.join(file.path()), file.contents())?;
     }
-    Ok(())
+    files.dirs().try_for_each(|inner| save_files(inner, folder))
 }
 
 /// Returns the sample's jobs in order of submission.

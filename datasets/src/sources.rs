@@ -10,7 +10,7 @@ use yarnwise_logs::table::TableOptions;
 
 use crate::discovery::{self, Inputs};
 use crate::input::Input;
-use crate::merge::merge_records;
+use crate::merge::{drop_tez_sessions, merge_records};
 use crate::pipeline::{Piece, read_in_order};
 use crate::{FileReport, FileStatus};
 
@@ -44,6 +44,7 @@ impl Sources {
             Ok::<(), Infallible>(())
         });
         let mut jobs = merge_records(jobs);
+        drop_tez_sessions(&mut jobs);
         jobs.sort_by_cached_key(|job| job.submission.submit_time);
         jobs
     }

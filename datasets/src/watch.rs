@@ -124,11 +124,9 @@ impl<'a> Watcher<'a> {
         let Ok(()) = read_in_order(ready.into_iter(), self.sources, |piece| {
             match piece {
                 // One attempt is kept, since merging prefers a record that has any.
-                Piece::Jobs(more) => log_jobs.extend(
-                    more.into_iter()
-                        .filter(Job::is_complete)
-                        .map(|job| Job { attempts: job.attempts.iter().take(1).cloned().collect(), ..job }),
-                ),
+                Piece::Jobs(more) => log_jobs.extend(more.into_iter().filter(Job::is_complete).map(|job| {
+                    Job { attempts: job.attempts.iter().take(1).cloned().collect(), trace: None, ..job }
+                })),
                 Piece::End(report) => {
                     let mut unlisted = WatchedLog { failures: QUICK_TRIES - 1, ..WatchedLog::default() };
                     let log = self.logs.get_mut(&report.name).unwrap_or(&mut unlisted);

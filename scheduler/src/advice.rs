@@ -7,7 +7,7 @@ use yarnwise_domain::{Explanation, Framework, StageRequest};
 use yarnwise_features::Signature;
 use yarnwise_model::Forecast;
 use yarnwise_sizing::properties::Sizes;
-use yarnwise_sizing::{Jvm, JvmSizes};
+use yarnwise_sizing::{ExecutorCount, Jvm, JvmSizes};
 
 use crate::{Reason, SimilarJob};
 
@@ -30,6 +30,8 @@ pub struct Advice<R = Reason> {
     /// If this is set, the job runs at its own request for this reason, whatever is advised here.
     pub withheld: Option<R>,
     pub stages: Vec<StageAdvice<R>>,
+    /// The sizes for a Spark driver in cluster mode.
+    pub driver: Option<StageAdvice<R>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -49,6 +51,8 @@ pub struct StageAdvice<R = Reason> {
     pub needed_mb: u32,
     pub jvm: JvmSizes,
     pub vcores: u32,
+    /// The advice on the number of Spark executors, once earlier runs show how many it can use.
+    pub executors: Option<ExecutorCount>,
     /// The median of the predicted duration of one task.
     pub task_seconds: Option<f64>,
     /// The predicted distributions of a task's peak memory in MiB, its busy cores and its seconds.
@@ -86,8 +90,28 @@ pub struct Step<R = Reason> {
 }
 
 impl<R> StageAdvice<R> {
+    /// Returns the sizes for as many executors as the job asks for.
     pub fn sizes(&self) -> Sizes {
-        Sizes { memory_mb: self.memory_mb, jvm: self.jvm, vcores: self.vcores }
+        Sizes { memory_mb: self.memory_mb, jvm: self.jvm, vcores: self.vcores, executors: None }
+    }
+
+    /// Returns the sizes with the advised number of executors. Fewer executors each run more tasks at once, so
+    /// the first run with them takes no cut in memory.
+    pub fn sizes_with_executors(&self) -> Sizes {
+        let Some(count) = self.executors.filter(|count| count.next.is_some()) else { return self.sizes() };
+        let sizes = Sizes { executors: count.next, ..self.sizes() };
+        let jvm = Jvm::new(Framework::Spark, &self.request);
+        if count.is_tried || self.memory_mb >= jvm.request.memory_mb {
+            return sizes;
+        }
+        Sizes { memory_mb: jvm.request.memory_mb, jvm: jvm.sizes(jvm.request), ..sizes }
+    }
+
+    /// Returns the sizes to paste. They have the advised number of executors, unless that would hold back a
+    /// cut in memory.
+    pub fn pasted_sizes(&self) -> Sizes {
+        let both = self.sizes_with_executors();
+        if both.memory_mb == self.memory_mb { both } else { self.sizes() }
     }
 }
 
@@ -151,12 +175,36 @@ impl StageAdvice {
     }
 }
 
+/// Gives each of a Tez job's stages the largest container that any needs, since they all share one size.
+pub(crate) fn share_one_size<'a>(stages: impl Iterator<Item = &'a mut StageAdvice>) {
+    let stages: Vec<&mut StageAdvice> = stages.collect();
+    let highest = |size: fn(&StageAdvice) -> u32| stages.iter().map(|stage| size(stage)).max().unwrap_or(0);
+    let memory_mb = highest(|stage| stage.memory_mb);
+    let target_mb = highest(|stage| stage.target_mb);
+    let needed_mb = highest(|stage| stage.needed_mb);
+    let heaps: Option<Vec<u32>> = stages.iter().map(|stage| stage.jvm.heap_mb).collect();
+    let heap_mb = heaps.and_then(|heaps| heaps.into_iter().max());
+    let direct_mb = stages.iter().filter_map(|stage| stage.jvm.direct_mb).max();
+    for stage in stages {
+        if (stage.memory_mb, stage.target_mb) != (memory_mb, target_mb) {
+            stage.record("memory_mb", memory_mb, Reason::SharedContainer);
+        }
+        if let Some(heap_mb) = heap_mb.filter(|_| stage.jvm.heap_mb != heap_mb) {
+            stage.record("heap_mb", heap_mb, Reason::SharedContainer);
+        }
+        stage.memory_mb = memory_mb;
+        stage.target_mb = target_mb;
+        stage.needed_mb = needed_mb;
+        stage.jvm = JvmSizes { heap_mb, direct_mb, ..JvmSizes::default() };
+    }
+}
+
 impl Advice {
     /// Puts every reason into words.
     pub fn explained(self) -> Advice<Explanation> {
         let step =
             |step: Step| Step { quantity: step.quantity, value: step.value, reason: step.reason.into() };
-        let stages = self.stages.into_iter().map(|stage| StageAdvice {
+        let explained = |stage: StageAdvice| StageAdvice {
             request: stage.request,
             is_request_in_use: stage.is_request_in_use,
             step_mb: stage.step_mb,
@@ -166,10 +214,11 @@ impl Advice {
             needed_mb: stage.needed_mb,
             jvm: stage.jvm,
             vcores: stage.vcores,
+            executors: stage.executors,
             ranges: stage.ranges,
             task_seconds: stage.task_seconds,
             steps: stage.steps.into_iter().map(step).collect(),
-        });
+        };
         Advice {
             job_type: self.job_type,
             confidence: self.confidence,
@@ -180,7 +229,8 @@ impl Advice {
             runs: self.runs,
             similar_jobs: self.similar_jobs,
             withheld: self.withheld.map(Into::into),
-            stages: stages.collect(),
+            stages: self.stages.into_iter().map(explained).collect(),
+            driver: self.driver.map(explained),
         }
     }
 }

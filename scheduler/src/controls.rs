@@ -56,6 +56,9 @@ impl Controls {
             .filter(|pins| pins.iter().any(is_for_a_stage));
         advice.withheld = self.veto.or((!is_opted_in && pins.is_none()).then_some(Reason::NotOptedIn));
         let Some(pins) = pins else { return };
+        if !is_opted_in {
+            advice.driver = None;
+        }
         for (index, (stage, request)) in advice.stages.iter_mut().zip(&submission.stages).enumerate() {
             let own = pins.iter().find(|pin| pin.stage.as_ref() == Some(&request.name));
             let for_any_stage = pins.iter().find(|pin| pin.stage.is_none());
@@ -64,6 +67,7 @@ impl Controls {
                 None if is_opted_in => continue,
                 None => (request.containers.size().memory_mb() as u32, None, Reason::NotOptedIn),
             };
+            stage.executors = None;
             stage.set_memory(Jvm::of(submission, index), memory_mb, reason);
             match vcores {
                 Some(vcores) => stage.set_vcores(vcores, reason),

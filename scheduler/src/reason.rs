@@ -38,6 +38,8 @@ pub enum Reason {
     Missed,
     WholeCores,
     ExecutorCores,
+    SharedContainer,
+    UsefulExecutors,
     MaximumVcores,
     SizesFixed,
     Pinned,
@@ -79,6 +81,8 @@ impl Reason {
             Self::Missed => "risk_missed",
             Self::WholeCores => "whole_cores",
             Self::ExecutorCores => "executor_cores",
+            Self::SharedContainer => "shared_container",
+            Self::UsefulExecutors => "useful_executors",
             Self::MaximumVcores => "maximum_vcores",
             Self::SizesFixed => "sizes_fixed",
             Self::Pinned => "pinned",
@@ -164,6 +168,12 @@ impl fmt::Display for Reason {
             Self::MaximumVcores => f.write_str("no more than the cluster grants a container"),
             Self::SizesFixed => f.write_str("its ResourceManager cannot change a container's size"),
             Self::ExecutorCores => f.write_str("as asked: they set how many tasks share an executor's heap"),
+            Self::SharedContainer => {
+                f.write_str("as for its other vertices, since Tez gives them all one size")
+            }
+            Self::UsefulExecutors => {
+                f.write_str("in a replay of its recent runs, more would save under 5% of the time")
+            }
             Self::Pinned => f.write_str("pinned by the operator"),
             Self::NotOptedIn => f.write_str("neither the job nor its queue has opted in to live sizing"),
             Self::SizingOff => f.write_str("the operator has switched live sizing off"),

@@ -186,6 +186,11 @@ fn checked_reports(request: pb::ObserveRequest) -> Result<(Vec<String>, Vec<Repo
                 shortage,
             })
             .collect();
+        if outcome.status == JobStatus::Incomplete
+            && let Some((submission, memory_mb, shortage)) = outcome.driver_kill(&submission)
+        {
+            kills.push(Feedback::Killed { submission, stage: 0, memory_mb, shortage });
+        }
         feedback_items.push(kills.pop().unwrap_or(Feedback::Finished { submission, outcome }));
         further_kills.append(&mut kills);
     }

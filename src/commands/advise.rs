@@ -22,7 +22,7 @@ use crate::reports::ranking::show_savings;
 const SHOWN_IN_A_TABLE: usize = 10;
 
 /// Give one job's type, queue and sizes, with the reasons; or rank the recurring jobs in LOGS by
-/// the memory that they could save, with settings to paste
+/// the memory or vcores that they could save, with settings to paste
 #[derive(clap::Args)]
 #[command(mut_arg("logs", |logs| logs.required(false).conflicts_with("Sketch")))]
 #[command(group = ArgGroup::new("source").args(["model", "server"]))]
@@ -45,6 +45,9 @@ pub struct Advise {
     /// Rank only this many jobs [default: 10 in a table, and otherwise all]
     #[arg(long, value_name = "N", conflicts_with = "name")]
     top: Option<usize>,
+    /// Rank by the memory or by the vcores that each job could save
+    #[arg(long, value_enum, value_name = "WHAT", default_value_t = RankBy::Memory, conflicts_with = "name")]
+    rank_by: RankBy,
     #[command(flatten)]
     sizing: SizingFlags,
     #[command(flatten)]
@@ -55,6 +58,12 @@ pub struct Advise {
     sketch: Sketch,
     #[command(flatten)]
     credentials: CredentialFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum RankBy {
+    Memory,
+    Vcores,
 }
 
 #[derive(clap::Args)]
@@ -142,7 +151,10 @@ impl Advise {
             let sketch = self.sketch.into_submission(framework);
             return Ok(show_one(format, &sketch, &advise(&sketch)?)?);
         }
-        let savings = savings(&jobs, advise)?;
+        let mut savings = savings(&jobs, advise)?;
+        if self.rank_by == RankBy::Vcores {
+            savings.sort_by(|a, b| b.saved_vcore_hours.total_cmp(&a.saved_vcore_hours));
+        }
         ensure!(!savings.is_empty(), "no job in the logs has a name, a memory request and at least two runs");
         let top = self.top.unwrap_or(if format == Format::Table { SHOWN_IN_A_TABLE } else { usize::MAX });
         Ok(show_savings(format, &savings, top)?)
@@ -187,6 +199,7 @@ impl Sketch {
             submit_time: self.at.unwrap_or_else(clock::now),
             after_jobs: Vec::new(),
             site: Site::default(),
+            driver: None,
             stages: vec![stage],
         }
     }

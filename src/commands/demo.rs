@@ -4,9 +4,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use yarnwise_analysis::{Axis, Case, EvaluateOptions, PolicyName, PolicyRun, Setting, Study, WorkloadSource};
+use yarnwise_analysis::{
+    Axis, Case, EvaluateOptions, PolicyName, PolicyRun, Setting, Study, WorkloadSource, diagnose,
+};
 use yarnwise_datasets::sample;
-use yarnwise_domain::Job;
+use yarnwise_domain::{Framework, Job};
 use yarnwise_scheduler::Systems;
 use yarnwise_serve::{Client, Credentials, Hello, ModelImage, Server, Setup};
 use yarnwise_simulator::{Cluster, ReplayOptions, replay};
@@ -54,11 +56,13 @@ impl Demo {
         }
         let recorded =
             sample::jobs().context("cannot unpack the built-in history into a temporary folder")?;
-        let trained = (TRAINING_SHARE * recorded.len() as f64) as usize;
-        let (history, later) = recorded.split_at(trained);
-        note(format_args!("1. History: {trained} real MapReduce jobs, recorded on Hadoop's mini cluster."));
+        let (history, later) = split(&recorded);
+        note(format_args!(
+            "1. History: {} real MapReduce, Spark and Tez jobs, recorded on Hadoop's mini cluster.",
+            history.len()
+        ));
 
-        let file = train(history, TrainOptions::with_seed(seed))?;
+        let file = train(&history, TrainOptions::with_seed(seed))?;
         let types: Vec<&str> = file.model.types.types.iter().map(|kind| kind.name.as_str()).collect();
         let accuracy = percent(file.summary.accuracy.job_type.unwrap_or_default());
         note(format_args!("2. Trained. Job types: {}; {accuracy} right on unseen jobs.", types.join(", ")));
@@ -75,7 +79,7 @@ impl Demo {
         );
         let accuracy =
             AccuracyReport::of_latest(&recorded, EvaluateOptions { seed, ..EvaluateOptions::default() })?;
-        let later = crowded(later);
+        let later = crowded(&later);
         let case = Case::new(Cluster::parse(CLUSTER)?, Sizing::default());
         let study = Study {
             demand: WorkloadSource::History(&later),
@@ -103,13 +107,40 @@ impl Demo {
         let loads = Axis { setting: Setting::Load, values: vec![0.5, 1.0, 1.5, 2.0] };
         report.sweep =
             Study { seeds: 5, ..study }.sweep(&case, &[loads], &[PolicyName::FIFO, PolicyName::Learned])?;
-        let page = page::whatif(&report, accuracy.as_ref());
+        let mut page = page::whatif(&report, accuracy.as_ref());
+        let diagnoses = diagnose(&recorded, |job| job.submission.framework == Framework::Spark, &[]);
+        if let Some(worst) = diagnoses.first() {
+            page::add_job(&mut page, worst);
+            note("5. The report ends with the diagnosis of one Spark job.");
+        }
         match &self.report {
             Some(path) => page.save(path),
             None => page.save(REPORT.as_ref()).or_else(|_| page.save(&std::env::temp_dir().join(REPORT))),
         }?;
         Ok(shown?)
     }
+}
+
+/// Returns the earlier jobs of each framework, and the later ones. The frameworks were recorded one after
+/// another, so the later jobs are spread over one hour after all of them, to run side by side.
+fn split(recorded: &[Job]) -> (Vec<Job>, Vec<Job>) {
+    let end = recorded.iter().filter_map(|job| job.outcome.finish_time).max().unwrap_or_default();
+    let mut history = Vec::new();
+    let mut later = Vec::new();
+    for framework in Framework::ALL {
+        let own: Vec<&Job> = recorded.iter().filter(|job| job.submission.framework == framework).collect();
+        let (earlier, rest) = own.split_at((TRAINING_SHARE * own.len() as f64) as usize);
+        history.extend(earlier.iter().copied().cloned());
+        for (index, &job) in rest.iter().enumerate() {
+            let mut job = job.clone();
+            job.submission.submit_time = end.plus_seconds(3600.0 * (index as f64 + 0.5) / rest.len() as f64);
+            later.push(job);
+        }
+    }
+    for jobs in [&mut history, &mut later] {
+        jobs.sort_by_key(|job| job.submission.submit_time);
+    }
+    (history, later)
 }
 
 /// Moves the submissions closer together. The jobs were recorded two at a time, which would leave a scheduler

@@ -32,7 +32,7 @@ impl Jobs {
         let sampled = jobs.iter().flat_map(|job| &job.outcome.stages).any(|stage| stage.peak_is_sample);
         if sampled && self.output.format == Format::Table {
             note(
-                "Before Hadoop 3, a log has only each task's last memory sample, so true peaks may be higher.",
+                "Tez, and MapReduce before Hadoop 3, log only each task's last memory sample, so true peaks may be higher.",
             );
         }
         Ok(())

@@ -6,6 +6,7 @@ mod advise;
 mod bench;
 mod completions;
 mod demo;
+mod diagnose;
 mod evaluate;
 mod ingest;
 mod inspect;
@@ -30,6 +31,7 @@ pub enum Command {
     Inspect(inspect::Inspect),
     Evaluate(evaluate::Evaluate),
     Advise(advise::Advise),
+    Diagnose(diagnose::Diagnose),
     Submit(submit::Submit),
     Serve(serve::Serve),
     Observe(observe::Observe),
@@ -54,6 +56,7 @@ impl Command {
             Self::Inspect(command) => command.run(),
             Self::Evaluate(command) => command.run(),
             Self::Advise(command) => command.run(),
+            Self::Diagnose(command) => command.run(),
             Self::Submit(command) => command.run(),
             Self::Serve(command) => command.run(),
             Self::Observe(command) => command.run(),

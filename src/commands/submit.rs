@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use yarnwise_domain::{Explanation, Framework, StageRequest};
+use yarnwise_domain::{Explanation, Framework};
 use yarnwise_scheduler::{AdviceOptions, StageAdvice};
 use yarnwise_sizing::{Jvm, Rerun};
 use yarnwise_text::without_secrets;
@@ -36,6 +36,10 @@ pub struct Submit {
     /// How far a size may fall below that of the last successful run [default: the server's, which is 25]
     #[arg(long, value_name = "PERCENT", value_parser = percentage())]
     max_cut: Option<f64>,
+    /// Also lower a Spark job's number of executors, or dynamic allocation's maximum, where more have bought
+    /// under 5% of its time
+    #[arg(long)]
+    cut_executors: bool,
     /// The whole command is safe to run again, so after a memory kill do that, with a larger size
     #[arg(long)]
     repeatable: bool,
@@ -109,14 +113,20 @@ impl Submit {
         let advice = self.server.connect_within(self.timeout)?.advise(&job.sketch, &options)?;
         let mut sizes = Vec::new();
         let mut notes = Vec::new();
-        for request in &job.sketch.stages {
-            let Some(stage) = advice.stages.iter().find(|stage| stage.request.name == request.name) else {
+        for request in job.sketch.stages.iter().chain(job.sketch.driver.as_deref()) {
+            let Some(stage) =
+                advice.stages.iter().chain(&advice.driver).find(|stage| stage.request.name == request.name)
+            else {
                 continue;
             };
             ensure!(stage.jvm.heap_mb.is_some(), "the largest container allowed leaves no room for a heap");
             let is_live = advice.withheld.is_none() && !may_set_own_sizes(stage);
-            sizes.push(StageSizing { request: request.clone(), sizes: stage.sizes(), is_live });
-            notes.push(describe(advice.framework, request, stage, is_live));
+            // A job that has just run out of memory keeps its executors.
+            let cuts_executors = self.cut_executors && kills.is_empty();
+            let own = if cuts_executors { stage.sizes_with_executors() } else { stage.sizes() };
+            let size = StageSizing { request: request.clone(), sizes: own, is_live };
+            notes.push(describe(advice.framework, &size, stage));
+            sizes.push(size);
         }
         let live = sizes.iter().filter(|size| size.is_live);
         let sizes_mb: BTreeMap<String, u32> =
@@ -152,24 +162,22 @@ fn may_set_own_sizes(stage: &StageAdvice<Explanation>) -> bool {
     !stage.is_request_in_use && !is_pinned
 }
 
-fn describe(
-    framework: Framework,
-    request: &StageRequest,
-    advice: &StageAdvice<Explanation>,
-    is_live: bool,
-) -> String {
+fn describe(framework: Framework, size: &StageSizing, advice: &StageAdvice<Explanation>) -> String {
+    let StageSizing { request, sizes, is_live } = size;
     let stage = &request.name;
     let asked = Jvm::new(framework, request).request;
-    let heap_mb = advice.jvm.heap_mb.unwrap_or(0);
-    let is_unchanged = (advice.memory_mb, heap_mb, Some(advice.vcores))
+    let heap_mb = sizes.jvm.heap_mb.unwrap_or(0);
+    let is_unchanged = (sizes.memory_mb, heap_mb, Some(sizes.vcores))
         == (asked.memory_mb, asked.heap_mb, request.containers.vcores);
-    match (is_live, is_unchanged) {
+    let given = format!("{stage} gets {} MiB, heap {heap_mb} MiB, vcores {}", sizes.memory_mb, sizes.vcores);
+    match (is_live, sizes.executors) {
         (false, _) => format!(
             "{stage} keeps its own sizes, since its latest runs asked for others than this command shows"
         ),
-        (_, true) => format!("{stage} keeps its {} MiB: {}", asked.memory_mb, advice.cause().text),
-        (true, false) => {
-            format!("{stage} gets {} MiB, heap {heap_mb} MiB, vcores {}", advice.memory_mb, advice.vcores)
+        (true, Some(executors)) => format!("{given}, and their number is at most {executors}"),
+        (true, None) if is_unchanged => {
+            format!("{stage} keeps its {} MiB: {}", asked.memory_mb, advice.cause().text)
         }
+        (true, None) => given,
     }
 }

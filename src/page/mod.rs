@@ -3,6 +3,7 @@
 
 mod accuracy;
 mod chart;
+mod diagnosis;
 mod replays;
 mod timeline;
 
@@ -15,6 +16,8 @@ use yarnwise_storage::replace_file;
 use crate::output::{Grid, note};
 pub use accuracy::{AccuracyReport, evaluation};
 use chart::Chart;
+use diagnosis::{Remedy, StageBars};
+pub use diagnosis::{add_job, diagnoses};
 pub use replays::whatif;
 use timeline::Timeline;
 
@@ -38,6 +41,9 @@ struct Section {
     text: String,
     chart: Option<Chart>,
     timeline: Option<Timeline>,
+    stages: Option<StageBars>,
+    /// A section that opens one job's diagnosis has that job's findings, which may be none.
+    remedies: Option<Vec<Remedy>>,
     table: Vec<Vec<(String, bool)>>,
     rows_left_out: usize,
 }

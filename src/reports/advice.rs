@@ -16,6 +16,8 @@ type StepRow<'a> = (StageRow<'a>, &'a Step<Explanation>);
 
 pub(super) const OTHER_OPTIONS: &str = "The job has more JVM options, which yarnwise does not keep since they may hold \
     passwords. Add them to the list above, which replaces the job's own.";
+pub(super) const FEWER_EXECUTORS: &str =
+    "Or first, at its present memory, since fewer executors each run more tasks:";
 const WHOLE_QUERY: &str = "Hive's settings apply to every job of a query, and this is only one of them. \
     `yarnwise advise LOGS` gives settings that suit them all.";
 const RANGE_KEYS: [[&str; 4]; 3] = [
@@ -46,6 +48,8 @@ pub fn show_one(format: Format, sketch: &Submission, advice: &Advice<Explanation
         column("direct_mb", "", |stage: &StageRow| stage.jvm.direct_mb),
         column("step_mb", "", |stage: &StageRow| stage.step_mb),
         column("vcores", "Vcores", |stage: &StageRow| stage.vcores),
+        column("useful_executors", "", |stage: &StageRow| stage.executors.map(|count| count.useful)),
+        column("executors", "", |stage: &StageRow| stage.executors.and_then(|count| count.next)),
         column("task_seconds", "Task time (s)", |stage: &StageRow| stage.task_seconds),
     ];
     let steps = [
@@ -57,14 +61,25 @@ pub fn show_one(format: Format, sketch: &Submission, advice: &Advice<Explanation
     ];
     let sizes = Sheet::new("stages", sizes.into_iter().chain(ranges()));
     let steps = Sheet::new("steps", steps);
-    let step_rows = advice.stages.iter().flat_map(|stage| stage.steps.iter().map(move |step| (stage, step)));
+    let with_driver = || advice.stages.iter().chain(&advice.driver);
+    let step_rows = with_driver().flat_map(|stage| stage.steps.iter().map(move |step| (stage, step)));
     let is_part_of_a_query =
-        advice.framework == Framework::Hive && without_hive_stage(&sketch.name) != sketch.name.trim_end();
+        advice.framework.is_hive() && without_hive_stage(&sketch.name) != sketch.name.trim_end();
     let settings = if is_part_of_a_query {
         PasteSettings::default()
     } else {
-        settings(advice.framework, advice.stages.iter().map(|stage| (&stage.request, stage.sizes())))
+        let driver = advice.driver.iter().filter(|driver| driver.jvm.heap_mb.is_some());
+        settings(
+            advice.framework,
+            advice.stages.iter().chain(driver).map(|stage| (&stage.request, stage.pasted_sizes())),
+        )
     };
+    let apart = advice.stages.iter().filter(|stage| stage.sizes_with_executors() != stage.pasted_sizes());
+    let executor_settings = yarnwise_analysis::settings(
+        advice.framework,
+        apart.map(|stage| (&stage.request, stage.sizes_with_executors())),
+    )
+    .text;
     let similar_jobs = advice.similar_jobs.iter().map(|job| json!({ "user": job.user, "name": job.name }));
     match format {
         Format::Csv => sizes.print(format, &advice.stages),
@@ -77,6 +92,8 @@ pub fn show_one(format: Format, sketch: &Submission, advice: &Advice<Explanation
             "signature": advice.signature.map(|job| job.to_string()),
             "withheld": advice.withheld.as_ref().map(|reason| &reason.code),
             "stages": sizes.json(&advice.stages),
+            "driver": advice.driver.as_ref().map(|driver| sizes.object(&driver)),
+            "executor_settings": executor_settings,
             "steps": steps.json(step_rows),
             "settings": settings.text,
             "runs": advice.runs,
@@ -97,7 +114,7 @@ pub fn show_one(format: Format, sketch: &Submission, advice: &Advice<Explanation
             if advice.is_open_ended {
                 print("This is a session or a stream, so its length is unknown.")?;
             }
-            print(format_args!("\n{}\n\n{}", sizes.table(&advice.stages), steps.table(step_rows)))?;
+            print(format_args!("\n{}\n\n{}", sizes.table(with_driver()), steps.table(step_rows)))?;
             if let Some(stage) = advice.stages.first() {
                 print(format_args!(
                     "\nSizes are rounded up to {}.",
@@ -109,6 +126,9 @@ pub fn show_one(format: Format, sketch: &Submission, advice: &Advice<Explanation
             }
             if !settings.text.is_empty() {
                 print(format_args!("\n{}", settings.text))?;
+            }
+            if !executor_settings.is_empty() {
+                print(format_args!("\n{FEWER_EXECUTORS} {executor_settings}"))?;
             }
             if settings.drops_options {
                 print(format_args!("\n{OTHER_OPTIONS}"))?;

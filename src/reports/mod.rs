@@ -1,7 +1,9 @@
 //! Turns each kind of result into sentences, tables, CSV and JSON.
 
 pub mod advice;
+pub mod diagnosis;
 pub mod evaluation;
+pub mod findings;
 pub mod model;
 pub mod ranking;
 pub mod server;

@@ -6,12 +6,12 @@ use std::io;
 use yarnwise_analysis::{JobSaving, StageSaving};
 use yarnwise_domain::Framework;
 
-use super::advice::{OTHER_OPTIONS, describe_step};
+use super::advice::{FEWER_EXECUTORS, OTHER_OPTIONS, describe_step};
 use super::words::{counted, listed};
 use crate::flags::Format;
 use crate::output::{Sheet, Value, column, print, printable, shortened};
 
-const WHERE_TO_PASTE: [(Framework, &str); 3] = [
+const WHERE_TO_PASTE: [(Framework, &str); 5] = [
     (
         Framework::Spark,
         "Spark's settings go after the job's own options, and before its file. Sizes in its code outrank them.",
@@ -21,11 +21,17 @@ const WHERE_TO_PASTE: [(Framework, &str); 3] = [
         "MapReduce's settings go after the job's own -D options, and before its arguments.",
     ),
     (Framework::Hive, "Hive's settings go just before the query."),
+    (Framework::HiveOnTez, "Hive's settings for Tez go just before the query."),
+    (
+        Framework::Tez,
+        "Tez's settings go after the job's own -D options. A vertex that sets its own size ignores them.",
+    ),
 ];
 
 type RankedJob<'a> = (usize, &'a JobSaving);
 
 pub fn show_savings(format: Format, savings: &[JobSaving], top: usize) -> io::Result<()> {
+    let saves_vcores = savings.iter().any(|job| job.saved_vcore_hours > 0.0);
     let columns = [
         column("rank", "#", |&(rank, _): &RankedJob| rank),
         column("user", "User", |(_, job): &RankedJob| Value::name(&job.user)),
@@ -51,6 +57,27 @@ pub fn show_savings(format: Format, savings: &[JobSaving], top: usize) -> io::Re
         column("step_mb", "", |(_, job): &RankedJob| job.stages.first().map(|stage| stage.step_mb)),
         column("held_gb_hours", "Held (GiB-h)", |(_, job): &RankedJob| job.held_gb_hours),
         column("saved_gb_hours", "Saved (GiB-h)", |(_, job): &RankedJob| job.saved_gb_hours),
+        column("held_vcore_hours", "", |(_, job): &RankedJob| job.held_vcore_hours),
+        column(
+            "saved_vcore_hours",
+            if saves_vcores { "Saved (vcore-h)" } else { "" },
+            |(_, job): &RankedJob| job.saved_vcore_hours,
+        ),
+        column("executors", "", |(_, job): &RankedJob| job.executors.as_ref().map(|own| own.held)),
+        column("useful_executors", "", |(_, job): &RankedJob| {
+            job.executors.as_ref().map(|own| own.count.useful)
+        }),
+        column("advised_executors", "", |(_, job): &RankedJob| {
+            job.executors.as_ref().and_then(|own| own.count.next)
+        }),
+        column("executor_settings", "", |(_, job): &RankedJob| job.executor_settings().text),
+        column("driver_requested_mb", "", |(_, job): &RankedJob| {
+            job.driver.as_ref().and_then(|own| own.request.containers.memory_mb)
+        }),
+        column("driver_advised_mb", "", |(_, job): &RankedJob| {
+            job.driver.as_ref().map(|own| own.next.memory_mb)
+        }),
+        column("driver_target_mb", "", |(_, job): &RankedJob| job.driver.as_ref().map(|own| own.target_mb)),
         column("reason_codes", "", |(_, job): &RankedJob| by_stage(job, |stage| stage.why.code.clone())),
         column("reason", "", |(_, job): &RankedJob| reason(job)),
         column("settings", "", |(_, job): &RankedJob| job.settings().text),
@@ -120,10 +147,28 @@ fn show_job(rank: usize, job: &JobSaving) -> io::Result<()> {
     let settings = job.settings();
     let verdict = if job.stages.iter().all(is_unchanged) && settings.text.is_empty() {
         "Stays as it is"
+    } else if job.stages.iter().all(is_unchanged) && job.framework == Framework::Spark {
+        "Its executors' size stays"
     } else {
         "Target"
     };
     print(printable(&format!("   {verdict}: {}.", reason(job))))?;
+    if let Some(driver) = &job.driver {
+        let asked_mb = driver.request.containers.memory_mb.unwrap_or(0);
+        let change = if is_unchanged(driver) {
+            "stays at".to_owned()
+        } else {
+            format!("goes from {asked_mb} MiB towards")
+        };
+        print(printable(&format!("   Its driver {change} {} MiB: {}.", driver.target_mb, driver.why.text)))?;
+    }
+    if let Some(executors) = &job.executors {
+        let held = counted(executors.held as usize, "executor");
+        print(format_args!(
+            "   It had {held}. Beyond {}, more would save under 5% of its time.",
+            executors.count.useful
+        ))?;
+    }
     let capped = job.stages.iter().filter(|stage| stage.is_capped);
     let needs: Vec<String> = capped.map(|stage| format!("{} MiB", stage.needed_mb)).collect();
     if !needs.is_empty() {
@@ -134,6 +179,10 @@ fn show_job(rank: usize, job: &JobSaving) -> io::Result<()> {
     }
     if !settings.text.is_empty() {
         print(format_args!("   Next run: {}", settings.text))?;
+    }
+    let alone = job.executor_settings().text;
+    if !alone.is_empty() {
+        print(format_args!("   {FEWER_EXECUTORS} {alone}"))?;
     }
     if settings.drops_options {
         print(format_args!("   {OTHER_OPTIONS}"))?;

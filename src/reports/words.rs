@@ -32,6 +32,13 @@ fn in_unit_of(guide: f64, seconds: f64) -> String {
     format!("{} {unit}", number(seconds / length))
 }
 
+pub fn bytes(count: f64) -> String {
+    let units =
+        [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")].map(|(power, unit)| (2_f64.powi(power), unit));
+    let (size, unit) = units.into_iter().find(|unit| count >= unit.0).unwrap_or((1.0, "bytes"));
+    format!("{} {unit}", number(count / size))
+}
+
 pub fn counted(count: usize, thing: &str) -> String {
     format!("{} {thing}{}", number(count as f64), if count == 1 { "" } else { "s" })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use yarnwise_domain::Shortage;
+use yarnwise_domain::{Shortage, StageRequest};
 use yarnwise_hadoop::{Death, Utilisation, spark};
 
 /// The phrases with which Spark reports a lost executor or task.
@@ -19,14 +19,15 @@ pub(super) struct MemoryKills {
 }
 
 impl MemoryKills {
-    /// Reads one line of the log. Only failures of tasks and executors count, not those of the client or the
-    /// application master.
+    /// Reads one line of the log. The client's own failures do not count. An application master's counts
+    /// as a driver's, which has a size of ours only in Spark's cluster mode.
     pub fn scan_line(&mut self, line: &str) {
         let task =
             ["Task Id : attempt_", "Task failed task_"].iter().find_map(|start| line.split_once(start));
         let task_stage = task.map(|(_, id)| if id.contains("_r_") { "reduce" } else { "map" });
         let is_of_executor = EXECUTOR_SIGNS.iter().any(|sign| line.contains(sign));
-        let stage = task_stage.or(is_of_executor.then_some(spark::STAGE));
+        let driver = line.contains("due to AM Container for").then_some(StageRequest::DRIVER);
+        let stage = task_stage.or(is_of_executor.then_some(spark::STAGE)).or(driver);
         if stage.is_some() || line.contains(" INFO ") {
             self.end_failure();
             self.failure = stage.map(|stage| (stage, String::new()));

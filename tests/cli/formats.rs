@@ -1,6 +1,6 @@
 //! Files that users have stored must go on opening. The examples were made from `jobs.csv`, `spark.csv`
-//! and `job.jhist.gz` by `ingest`, `train`, and `serve` with `observe` and `admin`. A state's last two
-//! records are as a crash before a snapshot would leave them. No example is ever made again.
+//! and `job.jhist.gz` by `ingest`, `train`, and `serve` with `observe` and `admin`. From version 3, a dataset
+//! also has `spark.log.gz` and `tez.txt.gz`. A state's last two records are as a crash before a snapshot would leave them. No example is ever made again.
 
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ const DATASET_FILES: [&str; 3] = ["_manifest", "stages/part-00001.parquet", "tas
 
 fn with_examples(names: &[&str]) -> Sandbox {
     let sandbox = Sandbox::new();
-    for name in names.iter().chain(&["jobs.csv", "spark.csv", "job.jhist.gz"]) {
+    for name in names.iter().chain(&["jobs.csv", "spark.csv", "job.jhist.gz", "spark.log.gz", "tez.txt.gz"]) {
         sandbox.write(name, std::fs::read(format!("{EXAMPLES}/{name}")).unwrap());
     }
     sandbox
@@ -57,7 +57,7 @@ fn a_version_1_dataset_opens_and_is_migrated_whole_by_the_next_ingest() {
     assert!(sandbox.read("dataset-v1/_manifest").contains(r#""version":1"#));
 
     sandbox.run("ingest spark.csv --out dataset-v1");
-    assert!(sandbox.read("dataset-v1/_manifest").contains(r#""version":2"#));
+    assert!(sandbox.read("dataset-v1/_manifest").contains(r#""version":3"#));
     assert_holds(&sandbox, "dataset-v1", "jobs.csv spark.csv job.jhist.gz", 41);
     // pandas and Spark take a folder's columns from any one part.
     for part in std::fs::read_dir(sandbox.path("dataset-v1/stages")).unwrap() {
@@ -69,6 +69,16 @@ fn a_version_1_dataset_opens_and_is_migrated_whole_by_the_next_ingest() {
 #[test]
 fn a_version_2_dataset_opens() {
     assert_holds(&with_dataset("dataset-v2"), "dataset-v2", "jobs.csv spark.csv job.jhist.gz", 57);
+}
+
+#[test]
+fn a_version_3_dataset_opens_with_its_traces() {
+    let sandbox = with_dataset("dataset-v3");
+    let traces = "dataset-v3/executed_stages/part-00001.parquet";
+    sandbox.write(traces, std::fs::read(format!("{EXAMPLES}/{traces}")).unwrap());
+    let logs = "jobs.csv spark.csv job.jhist.gz spark.log.gz tez.txt.gz";
+    assert_holds(&sandbox, "dataset-v3", logs, 79);
+    assert_eq!(sandbox.json("diagnose dataset-v3"), sandbox.json(&format!("diagnose {logs}")));
 }
 
 #[test]

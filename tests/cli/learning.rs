@@ -164,8 +164,10 @@ fn a_broken_export_is_refused_wherever_in_the_history_it_lies() {
 }
 
 #[test]
-fn with_names_hidden_the_samples_later_jobs_get_the_right_type() {
+fn with_names_hidden_the_samples_later_mapreduce_jobs_get_the_right_type() {
     let mut recorded = yarnwise_datasets::sample::jobs().unwrap();
+    // The other frameworks were recorded last, so no training on earlier jobs could have seen their kind.
+    recorded.retain(|job| job.submission.framework == yarnwise_domain::Framework::MapReduce);
     let kills = recorded.iter().filter(|job| job.outcome.stages[0].killed_at_mb.is_some()).count();
     assert!(recorded.len() >= 100 && kills >= 3, "{} jobs, {kills} killed", recorded.len());
     recorded.iter_mut().for_each(|job| job.submission.name.clear());

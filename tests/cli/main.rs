@@ -2,6 +2,7 @@
 
 mod advising;
 mod analysing;
+mod diagnosing;
 mod durability;
 mod failover;
 mod formats;
@@ -14,4 +15,5 @@ mod sandbox;
 mod scheduling;
 mod security;
 mod serving;
+mod spark_run;
 mod submitting;

@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use yarnwise_domain::Timestamp;
 
 use crate::sandbox::{Running, SPACE, Sandbox, eventually};
+use crate::spark_run::{SparkRun, scans};
 
 /// It prints its arguments and the configuration that it would read.
 const ECHO: &str = "echo \"$@\"; if [ \"$1\" = --config ]; then cat \"$2\"/mapred-site.xml; fi";
@@ -341,4 +342,22 @@ fn the_copy_of_the_configuration_is_its_users_alone() {
     install(&sandbox, "hadoop", "ls -ld \"$2\"");
     let listing = sandbox.run(&submit(&server, &format!("-- {HADOOP} in out")));
     assert!(listing.starts_with("drwx------"), "{listing}");
+}
+
+#[test]
+fn the_number_of_executors_changes_only_for_an_owner_who_opts_in() {
+    let (sandbox, server) = taught("spark", "executor", 4096);
+    for number in 1..=3 {
+        let run = SparkRun { number, executors: 20, ..SparkRun::of([scans(6, 300)]) };
+        sandbox.write(&format!("logs/{}", run.id()), run.log());
+    }
+    sandbox.run(&format!("observe logs --server {}", server.url));
+    let spark =
+        "./spark-submit --name nightly --num-executors 20 --executor-cores 2 --executor-memory 4g jobs.jar";
+    let counts = |flags: &str| {
+        sandbox.run(&submit(&server, &format!("{flags} -- {spark}"))).matches("--num-executors=3").count()
+    };
+    assert_eq!([counts(""), counts("--cut-executors")], [0, 1]);
+    let raised = sandbox.run(&submit(&server, &format!("--cut-executors -- {}", spark.replace("20", "200"))));
+    assert_eq!(raised.matches("--num-executors").count(), 1, "{raised}");
 }

@@ -10,6 +10,7 @@ mod cluster;
 mod failover;
 mod followers;
 mod plan;
+mod pool_plan;
 mod replay;
 mod scenarios;
 mod series;

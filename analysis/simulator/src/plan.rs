@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use yarnwise_domain::{Mean, Replicas, Resources, StageGraph, StageOutcome, Submission, Timestamp};
 
+use crate::pool_plan::PoolPlan;
+
 #[derive(Debug, Clone)]
 pub(crate) struct JobPlan {
     pub submission: Arc<Submission>,
@@ -18,6 +20,8 @@ pub(crate) struct JobPlan {
     pub master: Option<Resources>,
     pub stages: Vec<StagePlan>,
     pub timing: Timing,
+    /// A job whose log shows its tasks within its containers has this.
+    pub pool: Option<Arc<PoolPlan>>,
 }
 
 /// The timing parameters of a job's gangs, streams and driver. The default is one step with no overhead.
@@ -42,7 +46,12 @@ pub(crate) struct StagePlan {
     pub copying: f64,
     /// The number of tasks in each batch of a stream.
     pub batches: Vec<u32>,
-    /// The times at which Spark asked for each executor, in order, as seconds from the application's start.
+    /// The stage's tasks are Spark's executors.
+    pub has_executors: bool,
+    /// The stage has this index in its job's trace.
+    pub traced: usize,
+    /// The times at which Spark got each executor, in order, as seconds from the application's start. They are
+    /// used only where the log does not show the executors' tasks.
     pub arrivals: Vec<f64>,
     /// The number of containers that an elastic stage has under a policy that does not scale it.
     pub fixed_containers: u32,
@@ -106,11 +115,15 @@ impl JobPlan {
             master,
             stages,
             timing,
+            pool: None,
         }
     }
 
     /// Returns how long the job takes if every task runs as soon as it may.
     pub fn ideal_seconds(&self) -> f64 {
+        if let Some(pool) = &self.pool {
+            return pool.ideal_seconds;
+        }
         self.graph.critical_path(|stage| self.stages[stage].ideal_seconds(self.timing))
     }
 }

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use yarnwise_domain::{
-    Attempt, AttemptEnd, ContainerGroup, Job, MAX_MEMORY_MB, NodeId, Replicas, Resources, StageOutcome,
+    Attempt, AttemptEnd, ContainerGroup, Job, MAX_MEMORY_MB, Mean, NodeId, Replicas, Resources, StageOutcome,
     StageRequest, Status, Submission, Timestamp, digest,
 };
 
 use crate::Cluster;
 use crate::plan::{JobPlan, StagePlan, TaskSpec, Timing};
+use crate::pool_plan::PoolPlan;
 
 const MAX_ALLOCATED_CONTAINERS: f64 = 100_000.0;
 
@@ -140,28 +141,38 @@ fn plan(job: &Job, mapper: &ReplicaMapper, gaps: &mut Gaps) -> Option<JobPlan> {
     let mut submission = job.submission.clone();
     let mut stages = Vec::new();
     let mut is_kept = vec![false; submission.stages.len()];
-    // In a graph that is not a chain, a stage need not have waited for the one listed before it.
-    let is_chain = submission.stages.iter().all(|stage| stage.parents.is_none());
-    let mut earlier_end = None;
+    let graph = submission.graph().ok()?;
+    let pool = PoolPlan::of(job);
+    let mut attempts_by_stage = vec![Vec::new(); submission.stages.len()];
+    for attempt in &job.attempts {
+        attempts_by_stage[attempt.stage as usize].push(attempt);
+    }
+    let end_of = |attempts: &Vec<&Attempt>| {
+        attempts.iter().filter(|one| did_work(job, one)).filter_map(|one| one.finish_time).max()
+    };
+    let ends: Vec<Option<Timestamp>> = attempts_by_stage.iter().map(end_of).collect();
     for (index, (request, outcome)) in job.submission.stages.iter().zip(&job.outcome.stages).enumerate() {
-        let of_stage = job.attempts.iter().filter(|attempt| attempt.stage as usize == index);
+        let of_stage = attempts_by_stage[index].iter().copied();
+        let parents_end = graph.parent_stages(index).filter_map(|parent| ends[parent]).max();
         let successes: BTreeMap<u32, &Attempt> = of_stage
             .filter(|attempt| did_work(job, attempt) && attempt.seconds().is_some())
             .map(|attempt| (attempt.task, attempt))
             .collect();
-        let (tasks, specs) = if successes.is_empty() {
+        let (tasks, mut specs) = if successes.is_empty() {
             (request.tasks, uniform_task(job, outcome).into_iter().collect())
         } else {
-            let specs = successes.values().map(|attempt| {
-                logged_task(attempt, earlier_end.filter(|_| is_chain), mapper.replicas(job, attempt))
-            });
+            let specs = successes
+                .values()
+                .map(|attempt| logged_task(attempt, parents_end, mapper.replicas(job, attempt)));
             (successes.len() as u32, specs.collect::<Vec<_>>())
         };
         let start = job.outcome.start_time.unwrap_or(job.submission.submit_time);
         let starts =
             successes.values().filter(|_| job.has_executors()).filter_map(|executor| executor.start_time);
         let arrivals: Vec<f64> = starts.map(|time| time.seconds_since(start).max(0.0)).collect();
-        earlier_end = successes.values().filter_map(|attempt| attempt.finish_time).max();
+        if pool.is_some() && job.has_executors() {
+            specs = any_executor(&specs, outcome).into_iter().collect();
+        }
         if tasks == 0 || specs.is_empty() {
             gaps.stages_left_out += usize::from(tasks > 0 && job.outcome.status == Status::Succeeded);
             continue;
@@ -181,13 +192,15 @@ fn plan(job: &Job, mapper: &ReplicaMapper, gaps: &mut Gaps) -> Option<JobPlan> {
             shuffle_bytes,
             tasks,
             specs,
+            has_executors: !arrivals.is_empty(),
+            traced: index,
             arrivals,
             fixed_containers,
             logged: job.submission.runs_in_jvm(index).then(|| Box::new(memory_evidence(job, index))),
             ..StagePlan::default()
         });
     }
-    let closing = job.outcome.finish_time.zip(earlier_end).filter(|_| job.has_executors());
+    let closing = job.outcome.finish_time.zip(ends[0]).filter(|_| job.has_executors());
     if stages.is_empty() {
         return None;
     }
@@ -200,6 +213,7 @@ fn plan(job: &Job, mapper: &ReplicaMapper, gaps: &mut Gaps) -> Option<JobPlan> {
         label: job.outcome.label.clone(),
         logged_seconds: logged_seconds(job),
         master: job.master_memory_mb.map(|memory_mb| Resources::new(memory_mb.into(), 1)),
+        pool: pool.filter(|_| job.submission.framework.is_tez() || stages[0].has_executors).map(Arc::new),
         stages,
         timing: Timing {
             closing_seconds: closing.map_or(0.0, |(end, last)| end.seconds_since(last).max(0.0)),
@@ -279,6 +293,16 @@ fn logged_task(attempt: &Attempt, earlier_end: Option<Timestamp>, replicas: Repl
         input_bytes: attempt.input_bytes.unwrap_or(0),
         replicas,
     }
+}
+
+/// Returns one spec for all of an application's executors. Any of them may get the tasks that made the peak.
+fn any_executor(logged: &[TaskSpec], outcome: &StageOutcome) -> Option<TaskSpec> {
+    Some(TaskSpec {
+        seconds: logged.iter().map(|spec| spec.seconds).collect::<Mean>().value()?,
+        cpu_seconds: logged.iter().filter_map(|spec| spec.cpu_seconds).collect::<Mean>().value(),
+        peak_memory_mb: outcome.peak_memory_mb,
+        ..TaskSpec::default()
+    })
 }
 
 /// Returns one spec for all of a stage's tasks, for a stage with no usable attempts.

@@ -71,7 +71,7 @@ impl Policy for Audited {
     }
 }
 
-fn audited(workload: &Workload, cluster: &Cluster, seed: u64) -> Replay {
+pub fn audited(workload: &Workload, cluster: &Cluster, seed: u64) -> Replay {
     let scheduler = Scheduler::new(Learner::default(), Systems::default());
     let (room, proposed, containers) = Default::default();
     let mut policy = Audited { scheduler, room, proposed, containers };

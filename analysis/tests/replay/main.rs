@@ -4,5 +4,6 @@ mod failover;
 mod graphs;
 mod invariants;
 mod jobs;
+mod pools;
 mod setup;
 mod systems;

@@ -32,6 +32,10 @@ pub struct ContainerGroup {
     /// Either bound makes the group a pool.
     pub min_containers: Option<u32>,
     pub max_containers: Option<u32>,
+    /// Spark's dynamic allocation is on, and keeps the number of executors within these bounds.
+    pub is_dynamic: bool,
+    pub min_executors: Option<u32>,
+    pub max_executors: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -90,6 +94,8 @@ impl ContainerGroup {
         bounds::memory("sort_buffer_mb", self.sort_buffer_mb)?;
         bounds::number("fpgas", self.fpgas, bounds::MAX_FPGAS.into())?;
         bounds::text("bitstream", &self.bitstream)?;
+        bounds::number("min_executors", self.min_executors, bounds::MAX_TASKS)?;
+        bounds::number("max_executors", self.max_executors, bounds::MAX_TASKS)?;
         bounds::number("min_containers", self.min_containers, bounds::MAX_MEMBERS)?;
         bounds::number("max_containers", self.max_containers, bounds::MAX_MEMBERS)
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::bounds::{self, Invalid};
-use crate::{Framework, Outcome, Status, Submission, Timestamp};
+use crate::{Framework, Outcome, Status, Submission, Timestamp, Trace};
 
 /// One job of a cluster's history.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -14,6 +14,8 @@ pub struct Job {
     pub master_memory_mb: Option<u32>,
     /// The list is empty where the source has only totals for each stage.
     pub attempts: Vec<Attempt>,
+    /// Only a Spark or Tez log gives a trace.
+    pub trace: Option<Box<Trace>>,
 }
 
 /// One run of one task.
@@ -78,12 +80,29 @@ impl Job {
     }
 
     pub fn has_a_kill(&self) -> bool {
-        self.outcome.kills(&self.submission).next().is_some()
+        let is_driver_killed =
+            self.outcome.driver.as_ref().is_some_and(|driver| driver.killed_at_mb.is_some());
+        is_driver_killed || self.outcome.kills(&self.submission).next().is_some()
     }
 
     /// Returns whether the attempts are Spark's executors, each of which lived for a part of the job.
     pub fn has_executors(&self) -> bool {
         self.submission.framework == Framework::Spark && !self.attempts.is_empty()
+    }
+
+    /// Returns the greatest number of its attempts that ran at once. For Spark those are executors.
+    pub fn most_containers(&self) -> u32 {
+        let lives = self.attempts.iter().filter_map(|attempt| attempt.start_time.zip(attempt.finish_time));
+        let mut changes: Vec<(Timestamp, i64)> =
+            lives.flat_map(|(start, finish)| [(start, 1), (finish, -1)]).collect();
+        changes.sort_unstable();
+        let mut held = 0;
+        let mut most = 0;
+        for (_, change) in changes {
+            held += change;
+            most = most.max(held);
+        }
+        most as u32
     }
 
     /// Returns the time of one task of each stage, along the graph's longest path.
@@ -104,6 +123,9 @@ impl Job {
         self.submission.validate_fields()?;
         self.outcome.validate(&self.submission)?;
         bounds::memory("master_memory_mb", self.master_memory_mb)?;
+        if let Some(trace) = &self.trace {
+            trace.validate()?;
+        }
         self.attempts.iter().try_for_each(|attempt| attempt.validate(self.submission.stages.len()))
     }
 }

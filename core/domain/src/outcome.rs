@@ -16,6 +16,8 @@ pub struct Outcome {
     pub allocated_vcore_seconds: Option<u64>,
     /// There is one outcome for each stage of the submission.
     pub stages: Vec<StageOutcome>,
+    /// The memory that a Spark driver used in cluster mode, and whether it was killed for it.
+    pub driver: Option<Box<StageOutcome>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -54,6 +56,8 @@ pub struct StageOutcome {
     pub spilled_bytes: Option<u64>,
     /// The part of `task_seconds` for which a Spark executor's cores ran tasks.
     pub busy_seconds: Option<f64>,
+    /// The number of Spark executors beyond which more would have shortened the run by under 5%.
+    pub useful_executors: Option<u32>,
 }
 
 /// The memory for want of which a task or a container died.
@@ -161,6 +165,21 @@ impl Outcome {
         stages.filter_map(|(stage, result)| Some((stage, self.killed_at_mb(job, stage)?, result.killed_for)))
     }
 
+    /// Returns the job as its driver, the size at which that was killed for memory, and what it was short of.
+    pub fn driver_kill(&self, job: &Submission) -> Option<(Submission, u32, Option<Shortage>)> {
+        let result = self.driver.as_ref()?;
+        let memory_mb = result.killed_at_mb?;
+        Some((job.of_driver()?, memory_mb, result.killed_for))
+    }
+
+    /// Returns the outcome that goes with [`Submission::of_driver`].
+    pub fn of_driver(&self) -> Self {
+        // The status must not pass an executor's kill off as the driver's.
+        let status = if self.status == Status::OutOfMemory { Status::Failed } else { self.status };
+        let driver = self.driver.as_deref().cloned().unwrap_or_default();
+        Self { status, stages: vec![driver], driver: None, ..self.clone() }
+    }
+
     pub fn validate(&self, submission: &Submission) -> Result<(), Invalid> {
         if self.stages.len() != submission.stages.len() {
             let (reported, submitted) = (self.stages.len(), submission.stages.len());
@@ -178,7 +197,7 @@ impl Outcome {
         bounds::bytes("allocated_mb_seconds", self.allocated_mb_seconds)?;
         bounds::bytes("allocated_vcore_seconds", self.allocated_vcore_seconds)?;
         bounds::text("job_type", &self.label)?;
-        self.stages.iter().try_for_each(StageOutcome::validate)
+        self.stages.iter().chain(self.driver.as_deref()).try_for_each(StageOutcome::validate)
     }
 }
 
@@ -201,6 +220,7 @@ impl StageOutcome {
         bounds::memory("advised_heap_mb", self.advised_heap_mb)?;
         bounds::bytes("spilled_bytes", self.spilled_bytes)?;
         bounds::number("busy_seconds", self.busy_seconds, bounds::MAX_CPU_SECONDS)?;
+        bounds::number("useful_executors", self.useful_executors, bounds::MAX_TASKS)?;
         bounds::memory("killed_at_mb", self.killed_at_mb)?;
         bounds::memory("advised_mb", self.advised_mb)?;
         if self.advised_mb == Some(0) {

@@ -23,6 +23,7 @@ impl StageRequest {
     pub const DEFAULT_NAME: &str = "main";
     /// This names the one stage of a job that is known only from its ResourceManager.
     pub const WHOLE_APPLICATION: &str = "application";
+    pub const DRIVER: &str = "driver";
 
     pub fn named(name: &str, tasks: u32) -> Self {
         Self { name: name.to_owned(), tasks, ..Self::default() }

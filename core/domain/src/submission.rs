@@ -22,6 +22,8 @@ pub struct Submission {
     pub after_jobs: Vec<String>,
     pub stages: Vec<StageRequest>,
     pub site: Site,
+    /// A Spark driver in cluster mode has a container of its own, which is sized like a stage of one task.
+    pub driver: Option<Box<StageRequest>>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -31,10 +33,13 @@ pub enum Framework {
     MapReduce,
     Hive,
     Spark,
+    Tez,
+    HiveOnTez,
 }
 
 impl Framework {
-    pub const ALL: [Self; 4] = [Self::Other, Self::MapReduce, Self::Hive, Self::Spark];
+    pub const ALL: [Self; 6] =
+        [Self::Other, Self::MapReduce, Self::Hive, Self::Spark, Self::Tez, Self::HiveOnTez];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -42,13 +47,30 @@ impl Framework {
             Self::MapReduce => "mapreduce",
             Self::Hive => "hive",
             Self::Spark => "spark",
+            Self::Tez => "tez",
+            Self::HiveOnTez => "hive_on_tez",
         }
+    }
+
+    /// A Tez job's stages all have one container size, and pass containers on to one another.
+    pub fn is_tez(self) -> bool {
+        matches!(self, Self::Tez | Self::HiveOnTez)
+    }
+
+    pub fn is_hive(self) -> bool {
+        matches!(self, Self::Hive | Self::HiveOnTez)
     }
 }
 
 /// Returns the part that a job's id shares with its application's.
 pub fn job_serial(id: &str) -> &str {
     id.strip_prefix("job_").or_else(|| id.strip_prefix("application_")).unwrap_or(id)
+}
+
+/// Returns the serial of the application that ran a Tez DAG: `17_0001` for `dag_17_0001_3`.
+pub fn application_of_dag(id: &str) -> Option<&str> {
+    let (serial, number) = id.strip_prefix("dag_")?.rsplit_once('_')?;
+    number.parse::<u64>().ok().map(|_| serial)
 }
 
 /// A key that is equal for two records of the same job.
@@ -67,6 +89,9 @@ impl Submission {
             serial if self.framework != Framework::Other && is_yarn_serial(serial) => {
                 JobKey(digest([serial]))
             }
+            dag if self.framework.is_tez() && application_of_dag(dag).is_some_and(is_yarn_serial) => {
+                JobKey(digest([dag]))
+            }
             _ => self.timed_key(),
         }
     }
@@ -74,6 +99,16 @@ impl Submission {
     /// Returns the key that this job has in a source that does not name its framework.
     pub fn timed_key(&self) -> JobKey {
         JobKey(digest([job_serial(&self.job_id).as_bytes(), &self.submit_time.0.to_le_bytes()]))
+    }
+
+    /// Returns the job with its driver as its only stage.
+    pub fn of_driver(&self) -> Option<Self> {
+        let request = StageRequest {
+            input_bytes: self.stages.first()?.input_bytes,
+            containers: self.driver.as_ref()?.containers.clone(),
+            ..StageRequest::named(StageRequest::DRIVER, 1)
+        };
+        Some(Self { stages: vec![request], driver: None, ..self.clone() })
     }
 
     pub fn is_whole_application(&self) -> bool {
@@ -135,6 +170,9 @@ impl Submission {
         bounds::text("query", &self.query)?;
         bounds::time("submit_time", Some(self.submit_time))?;
         self.site.validate()?;
+        if let Some(driver) = &self.driver {
+            driver.validate()?;
+        }
         bounds::number("the number of stages", Some(self.stages.len() as f64), bounds::MAX_STAGES)?;
         if let Some(name) = bounds::repeated(self.stages.iter().map(|stage| stage.name.as_str())) {
             return Err(Invalid::new("stage", format!("{name:?} appears twice in one job")));

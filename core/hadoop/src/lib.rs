@@ -11,6 +11,7 @@ pub mod properties;
 pub mod site;
 pub mod spark;
 pub mod tags;
+pub mod tez;
 mod xml;
 
 pub use death::{Death, Utilisation};

@@ -60,7 +60,8 @@ pub fn restore(job: &mut Job, tags: &str) {
         };
         let amounts: Vec<Option<u32>> = amounts.split(':').map(|amount| amount.parse().ok()).collect();
         let [advised_mb @ Some(1..), memory_mb, heap_mb, vcores] = amounts[..] else { continue };
-        let mut stages = job.submission.stages.iter_mut().zip(&mut job.outcome.stages);
+        let driver = job.submission.driver.as_deref_mut().zip(job.outcome.driver.as_deref_mut());
+        let mut stages = job.submission.stages.iter_mut().zip(&mut job.outcome.stages).chain(driver);
         // The program itself may have set another size.
         if let Some((request, result)) =
             stages.find(|(request, _)| request.name == stage && request.containers.memory_mb == advised_mb)

@@ -75,6 +75,8 @@ pub struct SubmissionRecord {
     site: Site,
     #[serde(default, skip_serializing_if = "is_default")]
     after_jobs: Vec<String>,
+    #[serde(with = "driver_request", default, skip_serializing_if = "is_default")]
+    driver: Option<Box<StageRequest>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +86,8 @@ enum FrameworkRecord {
     MapReduce,
     Hive,
     Spark,
+    Tez,
+    HiveOnTez,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -126,6 +130,12 @@ struct StageRequestRecord {
     uses_resource_keys: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     parents: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_dynamic: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    min_executors: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    max_executors: Option<u32>,
 }
 
 impl From<StageRequest> for StageRequestRecord {
@@ -153,6 +163,9 @@ impl From<StageRequest> for StageRequestRecord {
             is_gang: containers.is_gang,
             min_containers: containers.min_containers,
             max_containers: containers.max_containers,
+            is_dynamic: containers.is_dynamic,
+            min_executors: containers.min_executors,
+            max_executors: containers.max_executors,
         }
     }
 }
@@ -182,10 +195,40 @@ impl From<StageRequestRecord> for StageRequest {
                 is_gang: record.is_gang,
                 min_containers: record.min_containers,
                 max_containers: record.max_containers,
+                is_dynamic: record.is_dynamic,
+                min_executors: record.min_executors,
+                max_executors: record.max_executors,
             },
         }
     }
 }
+
+/// Makes a module for `#[serde(with)]` that stores an optional stage as a list of at most one.
+macro_rules! optional_stage {
+    ($module:ident: $working:ty as in $list:ident) => {
+        mod $module {
+            use serde::{Deserializer, Serializer};
+
+            use super::*;
+
+            pub fn serialize<S: Serializer>(
+                stage: &Option<Box<$working>>,
+                serializer: S,
+            ) -> Result<S::Ok, S::Error> {
+                $list::serialize(stage.as_deref().map_or(&[][..], std::slice::from_ref), serializer)
+            }
+
+            pub fn deserialize<'de, D: Deserializer<'de>>(
+                deserializer: D,
+            ) -> Result<Option<Box<$working>>, D::Error> {
+                Ok($list::deserialize(deserializer)?.pop().map(Box::new))
+            }
+        }
+    };
+}
+
+optional_stage!(driver_request: StageRequest as in requests);
+optional_stage!(driver_result: StageOutcome as in results);
 
 mod requests {
     use serde::{Deserialize, Deserializer, Serializer};
@@ -216,6 +259,8 @@ pub struct OutcomeRecord {
     allocated_vcore_seconds: Option<u64>,
     #[serde(with = "results")]
     stages: Vec<StageOutcome>,
+    #[serde(with = "driver_result", default, skip_serializing_if = "is_default")]
+    driver: Option<Box<StageOutcome>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -257,6 +302,8 @@ struct StageOutcomeRecord {
     spilled_bytes: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
     busy_seconds: Option<f64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    useful_executors: Option<u32>,
 }
 
 #[derive(Serialize, Deserialize)]

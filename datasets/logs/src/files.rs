@@ -6,6 +6,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
+use crate::Budget;
+
 pub trait Files: Send + Sync {
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read>>;
 
@@ -19,6 +21,16 @@ pub trait Files: Send + Sync {
 
     /// Returns a canonical path, which is the same for every route to one file.
     fn resolve(&self, path: &Path) -> PathBuf;
+
+    /// Returns the file itself, if it is one that can be read at any place.
+    fn seekable(&self, _path: &Path) -> Option<File> {
+        None
+    }
+
+    /// Returns the limit on decompression that all of these files share, if they are an archive's.
+    fn budget(&self) -> Option<Budget> {
+        None
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -64,6 +76,10 @@ impl Files for LocalFiles {
 
     fn resolve(&self, path: &Path) -> PathBuf {
         path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    }
+
+    fn seekable(&self, path: &Path) -> Option<File> {
+        path.is_file().then(|| File::open(path).ok())?
     }
 }
 

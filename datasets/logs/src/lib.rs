@@ -5,28 +5,34 @@
 //! [`Files`]. The [`table`] module defines the job table, for whoever writes one or reads it from
 //! another container.
 
+mod archive;
 mod files;
 mod hosts;
 mod json;
 mod mapreduce;
 mod notes;
+mod parts;
 mod recognition;
 pub mod resource_manager;
 mod sls;
 mod source;
-pub mod spark;
+mod spark;
 pub mod table;
+mod tez;
 
 use std::io;
 use std::path::PathBuf;
 
 use yarnwise_domain::Job;
 
+pub use archive::Archive;
 pub use files::{Entry, EntryKind, Files, LocalFiles};
 pub use mapreduce::history_server;
 pub use notes::Notes;
+pub use parts::Part;
 use recognition::Format;
 pub use recognition::is_delimited_table;
+pub use source::Budget;
 use source::LogStream;
 use table::TableOptions;
 
@@ -38,6 +44,10 @@ pub enum Content {
     Jobs(Notes),
     /// The file's bytes, for a reader that knows Parquet.
     Parquet(Vec<u8>),
+    /// The archive's files are to be found and read in turn.
+    Archive(Archive, Notes),
+    /// The files were named like parts of one log, but each is to be read by itself.
+    Separate,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -62,10 +72,12 @@ pub fn read(
     let source = LogStream::open(files, path)?;
     let mut notes = Notes::default();
     match recognition::recognise(source.head(), options) {
+        Format::Spark => accept(spark::read(source, files, parts, &mut notes)?),
+        Format::Tez => tez::read(source, files, parts, &mut notes, accept)?,
+        _ if parts.len() > 1 => return Ok(Content::Separate),
         Format::MapReduce(header) => {
             accept(mapreduce::read(source.skip(header.length), header, files, path, &mut notes)?)
         }
-        Format::Spark => accept(spark::read(source, files, parts, &mut notes)?),
         Format::Rumen => mapreduce::rumen::read(source.skip(0), &mut notes, accept)?,
         Format::Sls => sls::read(source.skip(0), &mut notes, accept)?,
         Format::Applications => resource_manager::read_reply(source.skip(0), &mut notes, accept)?,
@@ -79,10 +91,22 @@ pub fn read(
         }
         Format::JsonTable => notes = table::read_json(source.skip(0), path, options, accept)?,
         Format::Delimited(layout) => {
-            notes =
-                table::read_delimited(&source.whole(table::MAX_TABLE_BYTES)?, layout, path, options, accept)?
+            notes = table::read_delimited(
+                &source.whole_lines(table::MAX_TABLE_BYTES)?,
+                layout,
+                path,
+                options,
+                accept,
+            )?
         }
         Format::Parquet => return Ok(Content::Parquet(source.whole(table::MAX_TABLE_BYTES)?)),
+        Format::Archive(kind) => {
+            let archive = Archive::open(kind, source, files, path, &mut notes)?;
+            if !archive.is_workbook() {
+                return Ok(Content::Archive(archive, notes));
+            }
+            notes = table::read_workbook(archive, path, options, accept)?;
+        }
         Format::Packed(cause) => return Err(LogError::Malformed(cause.into())),
         Format::Other(reason) => return Err(LogError::Foreign(reason)),
     }

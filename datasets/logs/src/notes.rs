@@ -17,14 +17,16 @@ pub struct Notes {
     pub remarks: Vec<Cow<'static, str>>,
     /// An I/O error may have been transient, so another try may read more.
     pub may_improve: bool,
+    /// The number of faults beyond those that are listed.
+    pub unlisted_faults: usize,
 }
 
 impl Notes {
-    pub(crate) fn fault(&mut self, fault: String) {
-        match self.faults.len() {
-            ..MAX_FAULTS => self.faults.push(fault),
-            MAX_FAULTS => self.faults.push(format!("it has over {MAX_FAULTS} faults")),
-            _ => {}
+    pub fn fault(&mut self, fault: String) {
+        if self.faults.len() < MAX_FAULTS {
+            self.faults.push(fault);
+        } else {
+            self.unlisted_faults += 1;
         }
     }
 
@@ -35,11 +37,15 @@ impl Notes {
         cause
     }
 
-    pub(crate) fn is_hopeless(&self) -> bool {
-        self.faults.len() > MAX_FAULTS
+    /// Returns whether a log should be given up, and then says that it is. A table is always read to its end.
+    pub(crate) fn is_hopeless(&mut self) -> bool {
+        if self.unlisted_faults > 0 && self.faults.len() == MAX_FAULTS {
+            self.faults.push(format!("the rest of it is not read, since it has over {MAX_FAULTS} faults"));
+        }
+        self.unlisted_faults > 0
     }
 
-    pub(crate) fn remark(&mut self, remark: impl Into<Cow<'static, str>>) {
+    pub fn remark(&mut self, remark: impl Into<Cow<'static, str>>) {
         let remark = remark.into();
         if !self.remarks.contains(&remark) {
             self.remarks.push(remark);

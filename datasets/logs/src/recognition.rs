@@ -4,17 +4,18 @@ use std::path::Path;
 
 use memchr::memmem;
 
-use crate::Files;
+use crate::archive::ArchiveKind;
 use crate::mapreduce::{self, AvroHeader};
 use crate::source::{LogStream, is_padding};
 use crate::table::{self, Layout, TableOptions};
+use crate::{Files, tez};
 
 pub(crate) const EMPTY: &str = "it is empty";
 const LONE_CONFIGURATION: &str =
     "it is a MapReduce configuration, which is read only through its job's history file";
 const UNKNOWN: &str =
     "it is no log that yarnwise knows, and has no job_id or submit_time column; --column maps other headers";
-const ARCHIVE: &str = "it is an archive; unpack it first";
+const OTHER_WORKBOOK: &str = "it is an old or encrypted Office file; save a table as .xlsx or CSV";
 const OTHER_CODEC: &str = "it is compressed with bzip2, xz or LZF; use gzip, zstd, lz4 or snappy";
 
 /// Reasons to skip JSON documents that hold no jobs, each with the first keys that identify them.
@@ -31,6 +32,8 @@ const OTHER_REPLIES: [(&str, &str); 4] = [
 pub(crate) enum Format {
     MapReduce(AvroHeader),
     Spark,
+    Tez,
+    Archive(ArchiveKind),
     Rumen,
     Sls,
     Applications,
@@ -39,7 +42,7 @@ pub(crate) enum Format {
     JsonTable,
     Delimited(Layout),
     Parquet,
-    /// An unsupported archive or compression, which may well hold history.
+    /// An unsupported container or compression, which may well hold history.
     Packed(&'static str),
     Other(&'static str),
 }
@@ -51,12 +54,13 @@ pub(crate) fn recognise(head: &[u8], options: &TableOptions) -> Format {
             return Format::Other("it is one of yarnwise's own files");
         }
         [b'P', b'A', b'R', b'1', ..] => return Format::Parquet,
-        [b'P', b'K', 3, 4, ..] => return Format::Packed(ARCHIVE),
+        [b'P', b'K', 3, 4, ..] => return Format::Archive(ArchiveKind::Zip),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => return Format::Packed(OTHER_WORKBOOK),
         [b'B', b'Z', b'h', b'1'..=b'9', ..] | [0xfd, b'7', b'z', ..] | [b'Z', b'V', 0 | 1, ..] => {
             return Format::Packed(OTHER_CODEC);
         }
         _ if head.get(257..262) == Some(b"ustar") && head[..257].contains(&0) => {
-            return Format::Packed(ARCHIVE);
+            return Format::Archive(ArchiveKind::Tar);
         }
         _ => {}
     }
@@ -65,6 +69,9 @@ pub(crate) fn recognise(head: &[u8], options: &TableOptions) -> Format {
     }
     if head.split(|&byte| byte == b'\n').any(crate::spark::is_event) {
         return Format::Spark;
+    }
+    if tez::Encoding::of(head).is_some() {
+        return Format::Tez;
     }
     let padding = head.split_inclusive(|&byte| byte == b'\n').take_while(|line| is_padding(line));
     let text = head[padding.map(<[u8]>::len).sum()..].trim_ascii_start();

@@ -3,10 +3,12 @@
 //! no CPU time.
 
 use std::io::{BufRead, Read};
+use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
+use regex::bytes::Regex;
 use yarnwise_domain::{Framework, Job, Outcome, StageOutcome, StageRequest, Status, Submission};
-use yarnwise_hadoop::tags;
+use yarnwise_hadoop::{Death, Utilisation, tags};
 use yarnwise_text::{is_generic_name, template};
 
 use crate::json::{JsonFields, Object, Walker};
@@ -16,6 +18,13 @@ use crate::{LogError, Notes};
 /// Each pair is a key in a log's summary, and the REST reply's key for the same value.
 const SUMMARY_KEYS: [(&str, &str); 3] =
     [("appId", "id"), ("startTime", "startedTime"), ("finishTime", "finishedTime")];
+
+/// This matches the end of a summary's prefix. A log's layout may put a line number, a thread or a method
+/// after the logger's name.
+static LOGGER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)ApplicationSummary\]?(?::[0-9]+)?\s*(?:[(\[][^=]*[)\]])?\s*[:-]?\s*$")
+        .expect("the pattern is fixed and tested")
+});
 
 /// Reads the reply of `/ws/v1/cluster/apps`, or that for one application.
 pub fn read_reply(input: impl Read, notes: &mut Notes, accept: &mut dyn FnMut(Job)) -> Result<(), LogError> {
@@ -31,9 +40,7 @@ pub(crate) fn read_summaries(input: impl BufRead, notes: &mut Notes, accept: &mu
     each_line(input, 0, notes, |line, number, notes| {
         let Some((before, summary)) = finder.find(line).map(|at| line.split_at(at)) else { return Ok(()) };
         // Other lines quote users' text, which may say anything.
-        let logger = before.trim_ascii_end();
-        if !logger.strip_suffix(b":").unwrap_or(logger).ends_with(b"ApplicationSummary") && !before.is_empty()
-        {
+        if !before.is_empty() && !LOGGER.is_match(before) {
             return Ok(());
         }
         summaries += 1;
@@ -72,6 +79,13 @@ fn summary_fields(summary: &str) -> Object {
         }
     }
     fields
+}
+
+/// Only the ResourceManager hears why an application master died, which in cluster mode is Spark's driver.
+fn driver_death(app: &Object) -> Option<Box<StageOutcome>> {
+    let (_, about_master) = app.text("diagnostics").split_once("AM Container for")?;
+    let killed_for = Death::of(None, about_master)?.shortage(Utilisation::default());
+    killed_for.is_some().then(|| Box::new(StageOutcome { killed_for, ..StageOutcome::default() }))
 }
 
 fn job(app: &Object) -> Result<Job, String> {
@@ -122,6 +136,7 @@ fn job(app: &Object) -> Result<Job, String> {
                 task_seconds: seconds.filter(|&seconds| seconds >= 0.0),
                 ..StageOutcome::default()
             }],
+            driver: driver_death(app).filter(|_| framework == Framework::Spark),
             ..Outcome::default()
         },
         ..Job::default()

@@ -4,9 +4,10 @@ use std::io;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use yarnwise_domain::{Attempt, AttemptEnd, Job, Timestamp};
+use yarnwise_domain::{Attempt, AttemptEnd, Job};
 use yarnwise_logs::table::{Cell, Kind};
 
+use super::cells::{real, text, time, whole};
 use super::schema::is_required_of_tasks;
 use crate::parquet::{self, Cells, Table};
 
@@ -92,20 +93,4 @@ fn attempt(cells: &[Cell; COLUMNS.len()], job: &Job, hosts: &mut FxHashSet<Arc<s
         rack: intern(text(rack)),
         block_hosts: text(block_hosts).split(',').filter_map(intern).collect(),
     })
-}
-
-fn text<'a>(cell: &'a Cell) -> &'a str {
-    if let Cell::Text(text) = cell { text } else { "" }
-}
-
-fn time(cell: &Cell) -> Option<Timestamp> {
-    if let Cell::Time(time) = cell { Some(*time) } else { None }
-}
-
-fn real(cell: &Cell) -> Option<f64> {
-    if let Cell::Real(number) = cell { Some(*number) } else { None }
-}
-
-fn whole(cell: &Cell) -> Option<u64> {
-    if let Cell::Whole(number) = cell { u64::try_from(*number).ok() } else { None }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 use yarnwise_storage::{Header, RecordError, read_record, write_record};
 
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
 const HEADER: Header = Header { format: "yarnwise-dataset", version: VERSION };
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -13,7 +13,7 @@ pub(super) struct Manifest {
     pub parts: Vec<Part>,
 }
 
-/// One part, with the CRC-32s of its two files, since their Parquet pages have no checksums.
+/// One part, with the CRC-32s of its files, since their Parquet pages have no checksums.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Part {
     pub number: u64,
@@ -21,6 +21,8 @@ pub(super) struct Part {
     pub version: u32,
     pub stages: u32,
     pub tasks: u32,
+    /// A part from before version 3 has no such file.
+    pub executed_stages: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -37,7 +39,13 @@ struct PartV1 {
 
 impl From<ManifestV1> for Manifest {
     fn from(ManifestV1 { parts }: ManifestV1) -> Self {
-        let part = |PartV1 { number, stages, tasks }| Part { number, version: 1, stages, tasks };
+        let part = |PartV1 { number, stages, tasks }| Part {
+            number,
+            version: 1,
+            stages,
+            tasks,
+            executed_stages: None,
+        };
         Self { parts: parts.into_iter().map(part).collect() }
     }
 }

@@ -3,6 +3,8 @@
 //! left.
 
 mod attempts;
+mod cells;
+mod executed_stages;
 mod manifest;
 mod schema;
 mod stages;
@@ -26,6 +28,8 @@ pub use writer::{Ingested, Writer};
 pub(crate) const MANIFEST: &str = "_manifest";
 const STAGES: &str = "stages";
 const TASKS: &str = "tasks";
+const EXECUTED_STAGES: &str = "executed_stages";
+const TABLES: [&str; 3] = [STAGES, TASKS, EXECUTED_STAGES];
 
 #[derive(Debug, thiserror::Error)]
 pub enum DatasetError {
@@ -41,7 +45,7 @@ pub enum DatasetError {
 pub fn is_in_dataset(path: &Path) -> bool {
     let is_dataset = |folder: Option<&Path>| folder.is_some_and(|folder| folder.join(MANIFEST).is_file());
     let is_bookkeeping = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"_"));
-    let table = path.parent().filter(|folder| folder.ends_with(STAGES) || folder.ends_with(TASKS));
+    let table = path.parent().filter(|folder| TABLES.iter().any(|table| folder.ends_with(table)));
     is_bookkeeping && is_dataset(path.parent()) || is_dataset(table.and_then(Path::parent))
 }
 
@@ -69,8 +73,13 @@ impl Dataset {
     }
 
     pub fn read_part(&self, part: usize) -> Result<Vec<Job>, DatasetError> {
-        let Part { number, stages, tasks, .. } = self.manifest.parts[part];
+        let Part { number, stages, tasks, executed_stages, .. } = self.manifest.parts[part];
         let mut jobs = self.decode(STAGES, number, stages, |bytes| stages::read_part(bytes, |_| true))?;
+        if let Some(checksum) = executed_stages {
+            self.decode(EXECUTED_STAGES, number, checksum, |bytes| {
+                executed_stages::read_into(bytes, &mut jobs)
+            })?;
+        }
         self.decode(TASKS, number, tasks, |bytes| attempts::read_into(bytes, &mut jobs))?;
         Ok(jobs)
     }

@@ -1,13 +1,13 @@
 //! The columns that a dataset's part must have. Any other column is optional: a part that was
 //! written before it existed lacks it, and its values are then unknown.
 
-use yarnwise_logs::table::{COLUMNS, Column, MASTER_COLUMN};
+use yarnwise_logs::table::{COLUMNS, Column, DATASET_COLUMNS};
 
 const REQUIRED_STAGE_COLUMNS: [&str; 3] = ["job_id", "submit_time", "stage"];
 const REQUIRED_TASK_COLUMNS: [&str; 5] = ["job_id", "submit_time", "stage", "task", "status"];
 
 pub(super) fn stage_columns() -> impl Iterator<Item = &'static Column> {
-    COLUMNS.iter().chain([&MASTER_COLUMN])
+    COLUMNS.iter().chain(&DATASET_COLUMNS)
 }
 
 pub(super) fn is_required_of_stages(column: &str) -> bool {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use yarnwise_domain::Job;
 use yarnwise_logs::Notes;
-use yarnwise_logs::table::{Cell, Column, MASTER_COLUMN, TableBuilder, TableOptions};
+use yarnwise_logs::table::{Cell, Column, DATASET_COLUMNS, TableBuilder, TableOptions};
 
 use super::schema::{is_required_of_stages, stage_columns};
 use crate::FileStatus;
@@ -26,11 +26,11 @@ pub(crate) fn read_table(
     options: &TableOptions,
     accept: &mut dyn FnMut(Job),
 ) -> Result<Notes, FileStatus> {
-    let table =
-        Table::decode(bytes, &|header| options.column(header).is_some()).map_err(FileStatus::Failed)?;
-    let headers: Vec<&str> =
-        table.headers.iter().map(String::as_str).filter(|&header| header != MASTER_COLUMN.name).collect();
-    if headers.contains(&"task") && headers.contains(&"block_hosts") {
+    let table = Table::decode_within_limits(bytes, &|header| options.column(header).is_some())
+        .map_err(FileStatus::Failed)?;
+    let is_for_users = |header: &&str| DATASET_COLUMNS.iter().all(|column| column.name != *header);
+    let headers: Vec<&str> = table.headers.iter().map(String::as_str).filter(is_for_users).collect();
+    if headers.contains(&"task") && headers.contains(&"block_hosts") || headers.contains(&"task_times") {
         return Err(FileStatus::Skipped("it is a dataset's table of tasks; give the dataset's folder"));
     }
     let mut builder = TableBuilder::new(options);

@@ -13,7 +13,8 @@ use yarnwise_logs::LocalFiles;
 use yarnwise_storage::{WriteError, replace_file};
 
 use super::{
-    Dataset, DatasetError, MANIFEST, Manifest, Part, STAGES, TASKS, VERSION, attempts, file_name, stages,
+    Dataset, DatasetError, EXECUTED_STAGES, MANIFEST, Manifest, Part, STAGES, TABLES, TASKS, VERSION,
+    attempts, executed_stages, file_name, stages,
 };
 use crate::merge::{keys, merge, merge_records};
 
@@ -146,6 +147,7 @@ impl Writer {
             number: self.last_number,
             version: VERSION,
             tasks: store(TASKS, attempts::encode(jobs))?,
+            executed_stages: Some(store(EXECUTED_STAGES, executed_stages::encode(jobs))?),
             stages: store(STAGES, stages::encode(jobs))?,
         })
     }
@@ -154,7 +156,7 @@ impl Writer {
     fn tidy(&self) -> Result<(), WriteError> {
         let listed: FxHashSet<String> =
             self.dataset.manifest.parts.iter().map(|part| file_name(part.number)).collect();
-        let folders = [STAGES, TASKS].map(|table| self.dataset.folder.join(table));
+        let folders = TABLES.map(|table| self.dataset.folder.join(table));
         for folder in folders.iter().filter(|folder| folder.exists()) {
             let tidy = || -> io::Result<()> {
                 let names =

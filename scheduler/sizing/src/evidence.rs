@@ -102,7 +102,7 @@ impl<'a> Evidence<'a> {
             if let Some(lack) = lack.filter(|_| is_telling && measured_since < RUNS_THAT_MEASURE) {
                 let room = Need::from(self.room_of(run));
                 let outside = Need { memory_mb: 0, heap_mb: 0, ..room };
-                unknown.push((if lack == Unmeasured::Overhead { outside } else { room }, lack));
+                unknown.push((if lack.is_only_outside() { outside } else { room }, lack));
             }
         }
         if self.jvm.is_executor && measured_since < RUNS_THAT_MEASURE {
@@ -115,6 +115,7 @@ impl<'a> Evidence<'a> {
     fn lack_of(&self, run: &Run) -> Option<Unmeasured> {
         let peaks = run.peaks;
         match (peaks.container.or(peaks.heap), self.jvm.is_executor) {
+            (None, true) if self.jvm.is_driver => Some(Unmeasured::Driver),
             (None, true) => Some(Unmeasured::Executor),
             (None, false) => Some(Unmeasured::Task),
             (Some(_), true) if peaks.outside.is_none() => Some(match (peaks.heap, self.jvm.runs_python) {
@@ -123,6 +124,9 @@ impl<'a> Evidence<'a> {
                 (Some(_), None) => Unmeasured::PerhapsPython,
                 _ => Unmeasured::Overhead,
             }),
+            (Some(_), false) if peaks.heap.is_some() && peaks.outside.is_none() => {
+                Some(Unmeasured::OutsideHeap)
+            }
             (Some(_), _) => None,
         }
     }

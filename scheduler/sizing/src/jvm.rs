@@ -2,7 +2,7 @@
 //! whatever the request leaves out.
 
 use yarnwise_domain::{ContainerGroup, Framework, StageRequest, Submission};
-use yarnwise_hadoop::java_options;
+use yarnwise_hadoop::{java_options, tez};
 
 use crate::request::RequestedSizes;
 use crate::{JvmContainer, JvmSizes};
@@ -16,6 +16,8 @@ const LEAST_TASK_HEAP_MB: u32 = 64;
 const LEAST_OVERHEAD_MB: u32 = 384;
 /// Spark refuses a heap under 450 MiB, and an executor's tasks all share one.
 const LEAST_HEAP_MB_PER_CORE: u32 = 512;
+/// A driver is sampled too seldom to be cut below Spark's default.
+const LEAST_DRIVER_HEAP_MB: u32 = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Jvm {
@@ -23,8 +25,10 @@ pub struct Jvm {
     pub request: JvmContainer,
     /// The request as it was given, without defaults.
     pub(crate) asked: RequestedSizes,
-    /// The JVM is a Spark executor, and not a MapReduce task.
+    /// The JVM is a Spark executor or driver, and not a task of MapReduce or Tez.
     pub(crate) is_executor: bool,
+    pub(crate) is_driver: bool,
+    is_tez: bool,
     pub(crate) runs_python: Option<bool>,
     /// Off-heap or Python memory that the request's sizes imply, without saying which it is.
     unnamed_extras_mb: u32,
@@ -47,6 +51,8 @@ impl Jvm {
             request: JvmContainer { direct_mb, ..container },
             asked: RequestedSizes::of(framework, request),
             is_executor,
+            is_driver: is_executor && request.name == StageRequest::DRIVER,
+            is_tez: framework.is_tez(),
             runs_python: request.containers.runs_python.or(has_python_memory.then_some(true)),
             unnamed_extras_mb: unnamed_extras_mb(request),
             cores: request.containers.vcores.unwrap_or(1).max(1),
@@ -75,7 +81,13 @@ impl Jvm {
     /// Returns the smallest heap that works. It must hold the sort buffer with room to spare, and give
     /// each of an executor's cores its part.
     pub fn least_heap_mb(&self) -> u32 {
-        let for_sorting = self.sort_buffer_mb.map_or(0, |buffer| buffer + buffer / 10 + 100);
+        let for_sorting = match self.sort_buffer_mb {
+            _ if self.is_driver => LEAST_DRIVER_HEAP_MB,
+            // In less, Tez would shrink the buffer.
+            Some(buffer) if self.is_tez => (f64::from(buffer) / tez::BUFFER_SHARE).ceil() as u32 + 100,
+            Some(buffer) => buffer + buffer / 10 + 100,
+            None => 0,
+        };
         let for_tasks = self.cores.saturating_mul(LEAST_HEAP_MB_PER_CORE);
         for_sorting.max(if self.is_executor { for_tasks } else { LEAST_TASK_HEAP_MB })
     }
@@ -115,7 +127,7 @@ impl Jvm {
     /// The serial and parallel collectors must fit the sort buffer into the old generation, which
     /// is two thirds of the heap unless they are told otherwise.
     fn young_mb(&self, heap_mb: u32) -> Option<u32> {
-        let buffer_mb = self.sort_buffer_mb.filter(|_| heap_mb != self.request.heap_mb)?;
+        let buffer_mb = self.sort_buffer_mb.filter(|_| heap_mb != self.request.heap_mb && !self.is_tez)?;
         Some(heap_mb.saturating_sub(buffer_mb) / 2).filter(|young_mb| (1..heap_mb / 3).contains(young_mb))
     }
 }

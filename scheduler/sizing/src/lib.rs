@@ -10,6 +10,7 @@
 mod container;
 mod draft;
 mod evidence;
+mod executors;
 mod growth;
 mod history;
 mod jvm;
@@ -27,6 +28,7 @@ mod stored;
 mod strain;
 
 pub use container::{JvmContainer, JvmSizes};
+pub use executors::ExecutorCount;
 pub use history::History;
 pub use jvm::Jvm;
 pub use pipeline::{PeakForecast, Question, Rerun, SizingPlan, plan};

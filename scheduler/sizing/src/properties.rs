@@ -1,13 +1,14 @@
 //! The Hadoop and Spark properties that ask for a container. `submit` sets them, and `advise` prints them.
 
 use yarnwise_domain::{Framework, StageRequest};
-use yarnwise_hadoop::java_options;
+use yarnwise_hadoop::{java_options, tez};
 
 use crate::{Jvm, JvmSizes};
 
 pub const EXECUTOR_HEAP: &str = "spark.executor.memory";
-pub const EXECUTOR_OVERHEAD: &str = "spark.executor.memoryOverhead";
-pub const EXECUTOR_OPTIONS: &str = "spark.executor.extraJavaOptions";
+pub const DRIVER_HEAP: &str = "spark.driver.memory";
+pub const EXECUTOR_COUNT: &str = "spark.executor.instances";
+pub const MAX_EXECUTORS: &str = "spark.dynamicAllocation.maxExecutors";
 
 pub type Property = (String, String);
 
@@ -17,6 +18,64 @@ pub struct Sizes {
     pub memory_mb: u32,
     pub jvm: JvmSizes,
     pub vcores: u32,
+    /// A lower number of Spark executors, or under dynamic allocation a lower maximum.
+    pub executors: Option<u32>,
+}
+
+/// Returns the properties that give one stage these sizes, or none if its request stands. `options` are the
+/// stage's own JVM options.
+pub fn of_stage(framework: Framework, request: &StageRequest, sizes: &Sizes, options: &str) -> Vec<Property> {
+    match framework {
+        Framework::Spark => of_spark(request, sizes, options),
+        Framework::Tez | Framework::HiveOnTez => of_tez(framework, request, sizes, options),
+        Framework::MapReduce | Framework::Hive if ["map", "reduce"].contains(&request.name.as_str()) => {
+            of_task(request, sizes, options)
+        }
+        Framework::MapReduce | Framework::Hive | Framework::Other => Vec::new(),
+    }
+}
+
+/// Returns the flag of `spark-submit` that stands for a property, and that outranks `--conf`.
+pub fn spark_flag(key: &str) -> Option<&'static str> {
+    match key {
+        EXECUTOR_HEAP => Some("--executor-memory"),
+        DRIVER_HEAP => Some("--driver-memory"),
+        EXECUTOR_COUNT => Some("--num-executors"),
+        _ => None,
+    }
+}
+
+pub fn sets_java_options((key, _): &Property) -> bool {
+    ["java.opts", "JavaOptions", "cmd-opts"].iter().any(|end| key.ends_with(end))
+}
+
+/// Returns `driver` or `executor`, as Spark's properties name the process.
+pub fn spark_process(request: &StageRequest) -> &'static str {
+    if request.name == StageRequest::DRIVER { "driver" } else { "executor" }
+}
+
+pub fn executor_count(request: &StageRequest, executors: u32) -> Property {
+    let key = if request.containers.is_dynamic { MAX_EXECUTORS } else { EXECUTOR_COUNT };
+    (key.to_owned(), executors.to_string())
+}
+
+/// The sort buffer is set too, so that no larger default can come to meet the smaller heap.
+fn of_tez(framework: Framework, request: &StageRequest, sizes: &Sizes, options: &str) -> Vec<Property> {
+    let jvm = Jvm::new(framework, request);
+    let is_resized = sizes.memory_mb != jvm.request.memory_mb || sizes.jvm != jvm.sizes(jvm.request);
+    let Some(heap_mb) = sizes.jvm.heap_mb.filter(|_| is_resized) else { return Vec::new() };
+    let [size_key, options_key] = match framework {
+        Framework::HiveOnTez => [tez::HIVE_CONTAINER, tez::HIVE_OPTIONS],
+        _ => [tez::TASK_CONTAINER, tez::TASK_OPTIONS],
+    };
+    let kept = java_options::within(options, heap_mb, sizes.jvm.direct_mb);
+    let mut properties = vec![
+        (size_key.to_owned(), sizes.memory_mb.to_string()),
+        (options_key.to_owned(), format!("{kept} -Xmx{heap_mb}m").trim_start().to_owned()),
+    ];
+    properties
+        .extend(request.containers.sort_buffer_mb.map(|mb| (tez::SORT_BUFFER.to_owned(), mb.to_string())));
+    properties
 }
 
 /// Returns the properties for the stage `map` or `reduce`, or none if its request stands. `options` are
@@ -50,24 +109,24 @@ pub fn of_task(request: &StageRequest, sizes: &Sizes, options: &str) -> Vec<Prop
     properties
 }
 
-/// Returns the properties for every size of an executor, or none if its request stands. Its cores stay,
-/// because they set how many tasks share the heap. `options` are its own `extraJavaOptions`.
-pub fn of_executor(request: &StageRequest, sizes: &Sizes, options: &str) -> Vec<Property> {
+/// An executor's cores stay, because they set how many tasks share the heap.
+fn of_spark(request: &StageRequest, sizes: &Sizes, options: &str) -> Vec<Property> {
     let jvm = Jvm::new(Framework::Spark, request);
-    let Some(heap_mb) = sizes.jvm.heap_mb.filter(|_| sizes.jvm != jvm.sizes(jvm.request)) else {
-        return Vec::new();
-    };
-    let amounts = [
-        (EXECUTOR_HEAP, Some(heap_mb)),
-        (EXECUTOR_OVERHEAD, sizes.jvm.overhead_mb),
-        ("spark.executor.pyspark.memory", sizes.jvm.python_mb),
-        ("spark.memory.offHeap.size", sizes.jvm.off_heap_mb),
-    ];
-    let mut properties: Vec<Property> =
-        amounts.into_iter().filter_map(|(key, mb)| Some((key.to_owned(), format!("{}m", mb?)))).collect();
-    if let Some(options) = executor_options(options, sizes) {
-        properties.push((EXECUTOR_OPTIONS.to_owned(), options));
+    let process = spark_process(request);
+    let mut properties = Vec::new();
+    if let Some(heap_mb) = sizes.jvm.heap_mb.filter(|_| sizes.jvm != jvm.sizes(jvm.request)) {
+        let amounts = [
+            (format!("spark.{process}.memory"), Some(heap_mb)),
+            (format!("spark.{process}.memoryOverhead"), sizes.jvm.overhead_mb),
+            ("spark.executor.pyspark.memory".to_owned(), sizes.jvm.python_mb),
+            ("spark.memory.offHeap.size".to_owned(), sizes.jvm.off_heap_mb),
+        ];
+        properties.extend(amounts.into_iter().filter_map(|(key, mb)| Some((key, format!("{}m", mb?)))));
+        if let Some(options) = executor_options(options, sizes) {
+            properties.push((format!("spark.{process}.extraJavaOptions"), options));
+        }
     }
+    properties.extend(sizes.executors.map(|executors| executor_count(request, executors)));
     properties
 }
 

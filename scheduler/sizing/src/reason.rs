@@ -30,10 +30,20 @@ pub enum SizingReason {
 pub enum Unmeasured {
     Task,
     Executor,
+    Driver,
     Python,
     /// The history does not say whether the job runs Python.
     PerhapsPython,
     Overhead,
+    /// A Tez task's log shows only its heap.
+    OutsideHeap,
+}
+
+impl Unmeasured {
+    /// Whether the heap is known all the same.
+    pub(crate) fn is_only_outside(self) -> bool {
+        matches!(self, Self::Overhead | Self::OutsideHeap)
+    }
 }
 
 impl SizingReason {
@@ -44,7 +54,7 @@ impl SizingReason {
             Self::LeastHeap { .. } => "least_heap",
             Self::Worked => "worked",
             Self::NoSuccess => "request_stands",
-            Self::Unmeasured(Unmeasured::Overhead) => "overhead_unmeasured",
+            Self::Unmeasured(lack) if lack.is_only_outside() => "overhead_unmeasured",
             Self::Unmeasured(_) => "unmeasured",
             Self::Strained(_) => "under_strain",
             Self::TakenBack(_) => "strained",
@@ -114,6 +124,14 @@ impl fmt::Display for Unmeasured {
                 "its memory is not measured; set spark.eventLog.logStageExecutorMetrics=true, \
                 spark.executor.metrics.pollingInterval=1s and {PROCESS_TREE}"
             ),
+            Self::Driver => write!(
+                f,
+                "its memory is not measured; that takes a run of three heartbeats, Spark 3.2 or later, \
+                spark.eventLog.logStageExecutorMetrics=true and {PROCESS_TREE}"
+            ),
+            Self::OutsideHeap => {
+                f.write_str("the room outside its heap is kept, since its logs show only the heap")
+            }
             Self::Python => write!(f, "the memory of its Python workers is not measured; set {PROCESS_TREE}"),
             Self::PerhapsPython => write!(
                 f,

@@ -59,6 +59,8 @@ pub(crate) struct Peaks {
     /// The peak of virtual memory.
     pub mapped: Option<f32>,
     pub spill_free_heap: Option<f32>,
+    /// The number of executors that the run could put to use.
+    pub executors: Option<u32>,
     /// The log had only each task's last sample.
     pub is_sample: bool,
 }
@@ -173,6 +175,7 @@ impl Peaks {
             direct: measured(result.peak_direct_mb),
             mapped: measured(result.peak_virtual_mb),
             spill_free_heap: measured(result.spill_free_heap_mb),
+            executors: result.useful_executors,
             is_sample: result.peak_is_sample,
         }
     }
@@ -186,6 +189,7 @@ impl Peaks {
             direct: higher(self.direct, other.direct),
             mapped: higher(self.mapped, other.mapped),
             spill_free_heap: higher(self.spill_free_heap, other.spill_free_heap),
+            executors: self.executors.max(other.executors),
             is_sample: self.is_sample || other.is_sample,
         }
     }

@@ -105,6 +105,8 @@ struct PeaksRecord {
     #[serde(default, skip_serializing_if = "is_default")]
     spill_free_heap: Option<f32>,
     #[serde(default, skip_serializing_if = "is_default")]
+    executors: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
     is_sample: bool,
 }
 

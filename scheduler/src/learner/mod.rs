@@ -18,6 +18,7 @@ use yarnwise_features::{NormalisedJob, Target};
 use yarnwise_model::{Model, ModelFile, OnlineStats, Recurring};
 use yarnwise_sizing::{Rerun, SiteLimits, Sizing};
 
+use crate::advice::share_one_size;
 use crate::{Advice, Reason};
 use dead_band::DeadBands;
 use question::AdviceContext;
@@ -143,8 +144,13 @@ impl Learner {
             }
             self.advise_stage(&job, stage, &base_prediction, context).0
         });
+        let mut stages: Vec<_> = stages.collect();
+        if submission.framework.is_tez() {
+            share_one_size(stages.iter_mut());
+        }
         Advice {
-            stages: stages.collect(),
+            stages,
+            driver: submission.of_driver().map(|driver| self.advise_driver(&driver, context)),
             job_type: guess.name,
             confidence: guess.confidence.into(),
             type_reason: Reason::Type(guess.basis),

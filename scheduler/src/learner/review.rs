@@ -9,6 +9,7 @@ use super::Learner;
 use super::dead_band::LastAdvice;
 use super::question::AdviceContext;
 use crate::StageAdvice;
+use crate::advice::share_one_size;
 
 /// A finished job, with the advice that it would get if it were submitted now.
 pub struct Review<'a> {
@@ -41,7 +42,11 @@ impl Learner {
             let is_needed = job.signature.is_some() || result.advised_mb.is_none();
             is_needed.then(|| self.advise_stage(&job, stage, base_prediction, AdviceContext::default()))
         });
-        Some(Review { advice: advice.collect(), job, outcome, job_type, base_predictions })
+        let mut advice: Vec<_> = advice.collect();
+        if submission.framework.is_tez() {
+            share_one_size(advice.iter_mut().flatten().map(|(stage, _)| stage));
+        }
+        Some(Review { advice, job, outcome, job_type, base_predictions })
     }
 
     pub fn accept(&mut self, review: &Review) {

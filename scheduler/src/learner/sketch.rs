@@ -41,6 +41,7 @@ impl Learner {
         let asked: Vec<String> =
             sketch.stages.iter().map(|stage| stage.name.clone()).filter(|name| !name.is_empty()).collect();
         if asked.is_empty() && sketch.stages.len() <= 1 {
+            sketch.driver = sketch.driver.or(usual.and_then(|usual| usual.driver.clone()));
             let name =
                 usual_stages.first().map_or(StageRequest::DEFAULT_NAME, |stage| &stage.name).to_owned();
             sketch.stages = vec![StageRequest { name, ..sketch.stages.pop().unwrap_or_default() }];
@@ -147,7 +148,12 @@ fn merge_containers(given: &ContainerGroup, usual: &ContainerGroup) -> Container
     // size.
     let has_usual_size = given.memory_mb.is_none_or(|memory_mb| Some(memory_mb) == usual.memory_mb);
     let part = |given: Option<u32>, usual: Option<u32>| given.or(usual.filter(|_| has_usual_size));
+    // A request that gives its own size describes its allocation too.
+    let allocation = if given.memory_mb.is_some() && given.heap_mb.is_some() { given } else { usual };
     ContainerGroup {
+        is_dynamic: allocation.is_dynamic,
+        min_executors: allocation.min_executors,
+        max_executors: allocation.max_executors,
         memory_mb: given.memory_mb.or(usual.memory_mb),
         vcores: given.vcores.or(usual.vcores),
         heap_mb: part(given.heap_mb, usual.heap_mb),

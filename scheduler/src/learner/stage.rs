@@ -4,7 +4,7 @@
 use yarnwise_domain::{Framework, StageRequest, Submission};
 use yarnwise_features::{NormalisedJob, Target};
 use yarnwise_model::{BasePrediction, Forecast, ForecastBasis};
-use yarnwise_sizing::{Jvm, JvmSizes, Question, SiteLimits, Sizing, plan};
+use yarnwise_sizing::{ExecutorCount, History, Jvm, JvmSizes, Question, SiteLimits, Sizing, plan};
 
 use super::Learner;
 use super::dead_band::LastAdvice;
@@ -77,9 +77,13 @@ impl Learner {
         };
 
         steps.quantity = "vcores";
-        let (vcores, busy) = if job.submission.framework == Framework::Spark {
+        let framework = job.submission.framework;
+        let (vcores, busy) = if framework == Framework::Spark || framework.is_tez() {
             let requested = request.containers.vcores.unwrap_or(1).max(1);
-            steps.take(requested.into(), Reason::ExecutorCores);
+            steps.take(
+                requested.into(),
+                if framework.is_tez() { Reason::SharedContainer } else { Reason::ExecutorCores },
+            );
             (requested, None)
         } else {
             // As with memory, other jobs' runs do not resize a JVM unless cuts of any depth are
@@ -89,6 +93,15 @@ impl Learner {
                 cores.as_ref().filter(|forecast| may_guess || forecast.source == ForecastBasis::Signature);
             vcores(request, forecast, previous_sizes.and_then(|previous| previous.cores), &limits, steps)
         };
+
+        steps.quantity = "executors";
+        let latest = online_stats.recurring(job).and_then(|known| known.latest.stages.first());
+        let has_fixed_work = framework == Framework::Spark && !job.is_open_ended;
+        let executors =
+            has_fixed_work.then(|| ExecutorCount::advised(job.submission, stage, history, latest)).flatten();
+        if let Some(count) = executors {
+            steps.take(count.useful.into(), Reason::UsefulExecutors);
+        }
 
         steps.quantity = "task_seconds";
         let task_seconds = match &seconds {
@@ -121,11 +134,52 @@ impl Learner {
             needed_mb: memory_sizes.needed_mb,
             jvm: jvm_sizes,
             vcores,
+            executors,
             task_seconds,
             ranges: [memory, cores, seconds].map(|forecast| forecast.as_ref().map(Range::of)),
             steps: taken,
         };
         (advice, last_advice)
+    }
+
+    /// Sizes the one stage of a job that stands for its driver. Only the driver's own runs count, since no
+    /// model is fitted to drivers.
+    pub(super) fn advise_driver(&self, job: &Submission, context: AdviceContext) -> StageAdvice {
+        let request = &job.stages[0];
+        let jvm = Jvm::new(Framework::Spark, request);
+        let record = self.learned.online_stats.stage(&NormalisedJob::new(job), 0);
+        let no_runs = History::default();
+        let history = record.map_or(&no_runs, |record| &record.history);
+        let limits = Sizing { site: self.sizing.site.or(context.cluster), ..self.sizing }.limits(job, 0);
+        let without_input = context.is_input_assumed.then(|| without_input(job));
+        let question = Question {
+            job: without_input.as_ref().unwrap_or(job),
+            stage: 0,
+            jvm,
+            history,
+            forecast: None,
+            limits,
+            max_cut: context.max_cut.or(self.sizing.max_cut).unwrap_or(Sizing::JVM_MAX_CUT),
+            rerun: context.reruns.iter().find(|(name, _)| *name == request.name).map(|(_, rerun)| *rerun),
+        };
+        let mut taken = Vec::new();
+        let (sizes, jvm_sizes) =
+            size_jvm(&question, &mut StepRecorder { quantity: "memory_mb", taken: &mut taken });
+        StageAdvice {
+            request: request.clone(),
+            is_request_in_use: history.shows_request(&jvm),
+            step_mb: limits.step_mb,
+            step_reason: Reason::Step(limits.step_source),
+            memory_mb: sizes.memory_mb,
+            target_mb: sizes.target_mb,
+            needed_mb: sizes.needed_mb,
+            jvm: jvm_sizes,
+            vcores: request.containers.vcores.unwrap_or(1).max(1),
+            executors: None,
+            task_seconds: None,
+            ranges: [None; 3],
+            steps: taken,
+        }
     }
 
     /// Returns the stage's memory-time divided by a typical stage's.

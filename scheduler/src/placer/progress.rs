@@ -78,7 +78,14 @@ impl JobProgress {
         let stages = submission.stages.iter().zip(&advice.stages).zip(sizes);
         let stages = stages
             .map(|((request, own), &size)| StageProgress::new(now, request, own, size, advice.is_open_ended));
-        Self { submitted: now, has_ended_a_task: false, stages: stages.collect() }
+        let mut stages: Vec<StageProgress> = stages.collect();
+        if submission.framework.is_tez() {
+            // A reused container outlasts its first task by any time.
+            for stage in &mut stages {
+                stage.longest_seconds = None;
+            }
+        }
+        Self { submitted: now, has_ended_a_task: false, stages }
     }
 
     pub fn resume(&mut self, submitted: Timestamp, finished: &[u32]) {

@@ -146,7 +146,11 @@ impl<A: Advisor> Scheduler<A> {
         if let Some(known) = state.ask_mut(ask.priority) {
             known.delay.search_again();
         }
-        if let (true, Role::Stage(stage)) = (view.learns_from_asks, ask.role) {
+        if let (true, Role::Stage(stage)) = (app.submission.framework.is_tez(), ask.role) {
+            // Tez runs task after task in one container, so only its asks show how many are left.
+            let pending = app.waiting().filter(|other| other.role == ask.role).map(PendingAsk::pending);
+            state.progress.set_tasks_left(stage as usize, pending.fold(0, u32::saturating_add));
+        } else if let (true, Role::Stage(stage)) = (view.learns_from_asks, ask.role) {
             let pending = app.waiting().filter(|other| other.role == ask.role).map(PendingAsk::pending);
             let containers = pending.fold(app.placed(stage as usize), u32::saturating_add);
             state.progress.asked(stage as usize, ask.size, containers);

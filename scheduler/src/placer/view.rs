@@ -44,6 +44,8 @@ impl AskContext<'_> {
         self.app.graph.parent_stages(stage as usize).any(|parent| self.app.placed(parent) > 0)
             && self.stage.is_some_and(|stage| !stage.is_lasting)
             && !self.is_of_gang()
+            // A container that Tez got for a parent may long since have passed to another stage.
+            && !self.app.submission.framework.is_tez()
     }
 }
 

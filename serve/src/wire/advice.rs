@@ -3,7 +3,7 @@
 use yarnwise_domain::{Explanation, Submission};
 use yarnwise_features::Signature;
 use yarnwise_scheduler::{Advice, AdviceOptions, Quota, QuotaKind, Range, SimilarJob, StageAdvice, Step};
-use yarnwise_sizing::{JvmSizes, Rerun};
+use yarnwise_sizing::{ExecutorCount, JvmSizes, Rerun};
 
 use super::jobs::{shortage, shortage_code};
 use super::pb;
@@ -42,7 +42,12 @@ impl From<Advice<Explanation>> for pb::Advice {
             value: step.value,
             reason: Some(step.reason.into()),
         };
-        let stages = advice.stages.into_iter().map(|stage| pb::StageAdvice {
+        let converted = |stage: StageAdvice<Explanation>| pb::StageAdvice {
+            executors: stage.executors.map(|count| pb::ExecutorCount {
+                useful: count.useful,
+                next: count.next,
+                tried: count.is_tried,
+            }),
             requested_mb: stage.request.containers.memory_mb,
             request: Some((&stage.request).into()),
             request_in_use: stage.is_request_in_use,
@@ -64,7 +69,7 @@ impl From<Advice<Explanation>> for pb::Advice {
             vcores: stage.vcores,
             task_seconds: stage.task_seconds,
             steps: stage.steps.into_iter().map(step).collect(),
-        });
+        };
         Self {
             job_type: advice.job_type,
             confidence: advice.confidence,
@@ -78,7 +83,8 @@ impl From<Advice<Explanation>> for pb::Advice {
             similar_jobs: (advice.similar_jobs.into_iter())
                 .map(|SimilarJob { user, name }| pb::SimilarJob { user, name })
                 .collect(),
-            stages: stages.collect(),
+            stages: advice.stages.into_iter().map(converted).collect(),
+            driver: advice.driver.map(converted),
         }
     }
 }
@@ -91,7 +97,12 @@ impl From<pb::Advice> for Advice<Explanation> {
             value: step.value,
             reason: explanation(step.reason),
         };
-        let stages = advice.stages.into_iter().map(|stage| StageAdvice {
+        let converted = |stage: pb::StageAdvice| StageAdvice {
+            executors: stage.executors.map(|count| ExecutorCount {
+                useful: count.useful,
+                next: count.next,
+                is_tried: count.tried,
+            }),
             request: stage.request.unwrap_or_default().into(),
             is_request_in_use: stage.request_in_use,
             step_mb: stage.step_mb,
@@ -112,7 +123,7 @@ impl From<pb::Advice> for Advice<Explanation> {
             vcores: stage.vcores,
             task_seconds: stage.task_seconds,
             steps: stage.steps.into_iter().map(step).collect(),
-        });
+        };
         Self {
             job_type: advice.job_type,
             confidence: advice.confidence,
@@ -125,7 +136,8 @@ impl From<pb::Advice> for Advice<Explanation> {
             similar_jobs: (advice.similar_jobs.into_iter())
                 .map(|pb::SimilarJob { user, name }| SimilarJob { user, name })
                 .collect(),
-            stages: stages.collect(),
+            stages: advice.stages.into_iter().map(converted).collect(),
+            driver: advice.driver.map(converted),
         }
     }
 }

@@ -8,10 +8,12 @@ use yarnwise_hadoop::java_options;
 
 use super::{known, pb, required};
 
-const FRAMEWORKS: [(Framework, pb::Framework); 3] = [
+const FRAMEWORKS: [(Framework, pb::Framework); 5] = [
     (Framework::MapReduce, pb::Framework::Mapreduce),
     (Framework::Hive, pb::Framework::Hive),
     (Framework::Spark, pb::Framework::Spark),
+    (Framework::Tez, pb::Framework::Tez),
+    (Framework::HiveOnTez, pb::Framework::HiveOnTez),
 ];
 const STATUSES: [(Status, pb::JobStatus); 5] = [
     (Status::Succeeded, pb::JobStatus::Succeeded),
@@ -74,6 +76,9 @@ impl From<&StageRequest> for pb::StageRequest {
             python_mb: stage.containers.python_mb,
             off_heap_mb: stage.containers.off_heap_mb,
             java_options: stage.containers.java_options.clone(),
+            dynamic_allocation: stage.containers.is_dynamic,
+            min_executors: stage.containers.min_executors,
+            max_executors: stage.containers.max_executors,
             resource_keys: stage.containers.uses_resource_keys,
             parents: stage.parents.clone().map(|names| pb::Parents { names }),
         }
@@ -105,6 +110,9 @@ impl From<pb::StageRequest> for StageRequest {
                 off_heap_mb: stage.off_heap_mb,
                 java_options: java_options::masked(&stage.java_options),
                 uses_resource_keys: stage.resource_keys,
+                is_dynamic: stage.dynamic_allocation,
+                min_executors: stage.min_executors,
+                max_executors: stage.max_executors,
             },
         }
     }
@@ -123,6 +131,7 @@ impl From<&Submission> for pb::Submission {
             open_ended: job.is_open_ended,
             priority: job.priority,
             after_jobs: job.after_jobs.clone(),
+            driver: job.driver.as_deref().map(Into::into),
             submit_time_ms: Some(job.submit_time.0),
             stages: job.stages.iter().map(Into::into).collect(),
             site: (job.site != Site::default()).then_some(pb::Site {
@@ -149,6 +158,10 @@ pub(crate) fn sketch(job: pb::Submission) -> Submission {
         is_open_ended: job.open_ended,
         priority: job.priority,
         after_jobs: job.after_jobs,
+        driver: job.driver.filter(|_| framework == Framework::Spark).map(|driver| {
+            let containers = StageRequest::from(driver).containers;
+            Box::new(StageRequest { containers, ..StageRequest::named(StageRequest::DRIVER, 1) })
+        }),
         submit_time: Timestamp(job.submit_time_ms.unwrap_or(0)),
         stages: job.stages.into_iter().map(Into::into).collect(),
         site: Site { step_mb, maximum_mb, maximum_vcores, virtual_ratio },
@@ -176,7 +189,7 @@ impl TryFrom<pb::Submission> for Submission {
 
 impl From<&Outcome> for pb::Outcome {
     fn from(outcome: &Outcome) -> Self {
-        let stages = outcome.stages.iter().map(|stage| pb::StageOutcome {
+        let converted = |stage: &StageOutcome| pb::StageOutcome {
             task_seconds: stage.task_seconds,
             cpu_seconds: stage.cpu_seconds,
             gc_seconds: stage.gc_seconds,
@@ -195,13 +208,15 @@ impl From<&Outcome> for pb::Outcome {
             spill_free_heap_mb: stage.spill_free_heap_mb,
             spilled_bytes: stage.spilled_bytes,
             busy_seconds: stage.busy_seconds,
-        });
+            useful_executors: stage.useful_executors,
+        };
         Self {
             status: STATUSES.iter().find(|pair| pair.0 == outcome.status).map_or(0, |pair| pair.1.into()),
             start_time_ms: outcome.start_time.map(|time| time.0),
             finish_time_ms: outcome.finish_time.map(|time| time.0),
             job_type: outcome.label.clone(),
-            stages: stages.collect(),
+            stages: outcome.stages.iter().map(converted).collect(),
+            driver: outcome.driver.as_deref().map(|driver| Box::new(converted(driver))),
         }
     }
 }
@@ -213,7 +228,7 @@ impl TryFrom<pb::Outcome> for Outcome {
     fn try_from(outcome: pb::Outcome) -> Result<Self, Invalid> {
         let status: pb::JobStatus = known("status", outcome.status)?;
         let status = required("status", STATUSES.iter().find(|pair| pair.1 == status))?.0;
-        let stages = outcome.stages.into_iter().map(|stage| StageOutcome {
+        let converted = |stage: pb::StageOutcome| StageOutcome {
             task_seconds: stage.task_seconds,
             cpu_seconds: stage.cpu_seconds,
             gc_seconds: stage.gc_seconds,
@@ -232,13 +247,15 @@ impl TryFrom<pb::Outcome> for Outcome {
             spill_free_heap_mb: stage.spill_free_heap_mb,
             spilled_bytes: stage.spilled_bytes,
             busy_seconds: stage.busy_seconds,
-        });
+            useful_executors: stage.useful_executors,
+        };
         Ok(Self {
             status,
             start_time: outcome.start_time_ms.map(Timestamp),
             finish_time: outcome.finish_time_ms.map(Timestamp),
             label: outcome.job_type,
-            stages: stages.collect(),
+            stages: outcome.stages.into_iter().map(converted).collect(),
+            driver: outcome.driver.map(|driver| Box::new(converted(*driver))),
             ..Self::default()
         })
     }

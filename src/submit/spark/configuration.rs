@@ -6,7 +6,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use yarnwise_hadoop::read_text;
-use yarnwise_sizing::properties::EXECUTOR_HEAP;
+use yarnwise_sizing::properties::{DRIVER_HEAP, EXECUTOR_HEAP};
 
 use super::command::SparkArguments;
 
@@ -16,7 +16,10 @@ const VARIABLES: [(&str, &str); 3] = [
     ("MASTER", "spark.master"),
 ];
 /// Options that stand for a property. They outrank `--conf`.
-const SHORTHANDS: [(&str, &str); 6] = [
+const SHORTHANDS: [(&str, &str); 9] = [
+    ("--deploy-mode", "spark.submit.deployMode"),
+    ("--driver-memory", DRIVER_HEAP),
+    ("--driver-cores", "spark.driver.cores"),
     ("--master", "spark.master"),
     ("--executor-memory", EXECUTOR_HEAP),
     ("--executor-cores", "spark.executor.cores"),

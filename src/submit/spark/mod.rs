@@ -1,4 +1,4 @@
-//! Sizes the executors of jobs that are submitted by `spark-submit`, `spark-sql` or `pyspark`. The sizes go
+//! Sizes the executors and the driver of jobs that are submitted by `spark-submit`, `spark-sql` or `pyspark`. The sizes go
 //! in as command-line options.
 
 mod command;
@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use yarnwise_domain::{Framework, StageRequest, Submission, digest};
 use yarnwise_hadoop::spark::SparkSettings;
 use yarnwise_sizing::JvmSizes;
-use yarnwise_sizing::properties::{self, EXECUTOR_HEAP, EXECUTOR_OPTIONS, Property, Sizes};
+use yarnwise_sizing::properties::{self, DRIVER_HEAP, Property, Sizes};
 use yarnwise_text::template;
 
 use crate::submit::{Launch, RecognisedJob, StageSizing, Submitter, made_up_name, site, words};
@@ -18,7 +18,6 @@ use command::SparkArguments;
 use configuration::SparkProperties;
 
 const TAGS: &str = "spark.yarn.tags";
-const DEFAULT_OPTIONS: &str = "spark.executor.defaultJavaOptions";
 
 struct SparkSubmitter {
     command: Vec<OsString>,
@@ -45,6 +44,13 @@ pub(in crate::submit) fn recognise(
     if parsed.application.is_some_and(|file| file.ends_with(".R") || file.ends_with(".r")) {
         request.containers.runs_python = Some(true);
     }
+    // Without a size of its own, the driver's may come from a script that we do not run.
+    let has_seen_driver =
+        properties.contains_key(DRIVER_HEAP) && parsed.last("--driver-java-options").is_none();
+    let mut driver = driver_request(&properties)?.filter(|_| has_seen_driver);
+    if let Some(driver) = &mut driver {
+        driver.containers.runs_python = request.containers.runs_python;
+    }
     let hadoop_folder = site::usual_folder();
     let get = |key| properties.get(key).cloned().unwrap_or_default();
     let sketch = Submission {
@@ -56,6 +62,7 @@ pub(in crate::submit) fn recognise(
             .map_or(get("spark.yarn.queue"), |folder| site::queue_path(folder, &get("spark.yarn.queue"))),
         framework: Framework::Spark,
         stages: vec![request],
+        driver: driver.map(Box::new),
         site: hadoop_folder.as_deref().map(site::limits).transpose()?.unwrap_or_default(),
         ..Submission::default()
     };
@@ -65,6 +72,10 @@ pub(in crate::submit) fn recognise(
 
 fn request(properties: &SparkProperties) -> Result<StageRequest, String> {
     SparkSettings::new(|key| properties.get(key).map(String::as_str)).request()
+}
+
+fn driver_request(properties: &SparkProperties) -> Result<Option<StageRequest>, String> {
+    SparkSettings::new(|key| properties.get(key).map(String::as_str)).driver_request()
 }
 
 /// Refuses options that may set sizes indirectly, since we cannot tell whether they would outrank ours.
@@ -105,24 +116,31 @@ impl SparkSubmitter {
     }
 
     /// Returns the advised properties that change the request. Spark derives a missing overhead from the
-    /// heap,
-    /// so each property is judged with those before it in force.
+    /// heap, so each property is judged with those before it in force.
     fn settings(&self, size: &StageSizing) -> Result<Vec<Property>, String> {
+        let process = properties::spark_process(&size.request);
+        let own_options = format!("spark.{process}.extraJavaOptions");
+        let default_options = format!("spark.{process}.defaultJavaOptions");
+        let requests = |properties: &SparkProperties| {
+            Ok::<_, String>((request(properties)?, driver_request(properties)?))
+        };
         let mut in_force = self.properties.clone();
         let mut settings = Vec::new();
-        for (key, value) in properties::of_executor(&size.request, &size.sizes, self.get(EXECUTOR_OPTIONS)) {
-            let before = request(&in_force)?;
+        for (key, value) in
+            properties::of_stage(Framework::Spark, &size.request, &size.sizes, self.get(&own_options))
+        {
+            let before = requests(&in_force)?;
             in_force.insert(key.clone(), value.clone());
-            if key == EXECUTOR_OPTIONS || request(&in_force)? != before {
+            if key == own_options || requests(&in_force)? != before {
                 settings.push((key, value));
             }
         }
         // The site's default JVM options precede the job's, so they change only if the JVM would refuse one.
         let heap_only = Sizes { jvm: JvmSizes { direct_mb: None, ..size.sizes.jvm }, ..size.sizes };
         if !settings.is_empty()
-            && let Some(options) = properties::executor_options(self.get(DEFAULT_OPTIONS), &heap_only)
+            && let Some(options) = properties::executor_options(self.get(&default_options), &heap_only)
         {
-            settings.push((DEFAULT_OPTIONS.to_owned(), options));
+            settings.push((default_options, options));
         }
         Ok(settings)
     }
@@ -137,9 +155,9 @@ impl Submitter for SparkSubmitter {
         let mut options = vec!["--conf".to_owned(), format!("{TAGS}={tags}")];
         for size in sizes {
             for (key, value) in self.settings(size)? {
-                match key.as_str() {
-                    EXECUTOR_HEAP => options.push(format!("--executor-memory={value}")),
-                    _ => options.extend(["--conf".to_owned(), format!("{key}={value}")]),
+                match properties::spark_flag(&key) {
+                    Some(flag) => options.push(format!("{flag}={value}")),
+                    None => options.extend(["--conf".to_owned(), format!("{key}={value}")]),
                 }
             }
         }

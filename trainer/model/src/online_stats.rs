@@ -225,6 +225,12 @@ impl OnlineStats {
                 self.record_success(job, base_prediction, outcome);
             }
         }
+        if let Some(driver) = job.submission.of_driver()
+            && let Some(record) =
+                self.recurring_mut(job).and_then(|known| known.stage_mut(StageRequest::DRIVER))
+        {
+            record.history.record(&driver, 0, StageReport::Finished(&outcome.of_driver()));
+        }
         self.recent.record(job, outcome);
         if let Some(known) = self.recurring_mut(job) {
             known.record_run(job, outcome);
@@ -236,6 +242,12 @@ impl OnlineStats {
     pub fn record_kills(&mut self, job: &NormalisedJob, outcome: &Outcome) {
         for (stage, memory_mb, shortage) in outcome.kills(job.submission) {
             self.record_kill(job, stage, memory_mb, shortage);
+        }
+        if let Some((driver, memory_mb, shortage)) = outcome.driver_kill(job.submission)
+            && let Some(record) =
+                self.recurring_mut(job).and_then(|known| known.stage_mut(StageRequest::DRIVER))
+        {
+            record.history.record(&driver, 0, StageReport::Killed { memory_mb, shortage });
         }
     }
 

@@ -14,7 +14,7 @@ use super::yarn::Yarn;
 use crate::{AttemptOutcome, Fate};
 
 const MASTER_LAUNCH_MS: i64 = 2000;
-/// MapReduce retries a task at the same size, and then fails the job.
+/// MapReduce and Tez retry a task at the same size, and then fail the job.
 const MAPREDUCE_ATTEMPTS: u32 = 4;
 
 pub(super) struct Application<'a> {
@@ -37,8 +37,8 @@ impl<'a> Application<'a> {
     pub fn new(job: RunningJob<'a>) -> Self {
         let phase =
             |stages, children, parents_left| PhaseRun { stages, children, parents_left, machine: None };
-        let phases = if masters::is_mapreduce(job.plan) {
-            vec![phase(0..2, &[][..], 0)]
+        let phases = if masters::runs_all_stages(job.plan) {
+            vec![phase(0..job.stages.len(), &[][..], 0)]
         } else {
             let graph = job.plan.graph.phases().iter();
             graph.map(|node| phase(node.stages.clone(), &node.children[..], node.parents.len())).collect()

@@ -20,6 +20,8 @@ pub(super) struct RunningContainer {
     pub slots: u32,
     /// A gang's members end together, so they keep their pace when their node gets crowded.
     pub keeps_pace: bool,
+    /// Tez may pass a container on to another stage than the one that it was granted for.
+    pub reused_for: Option<u32>,
     pub tasks: SmallVec<[RunningTask; 1]>,
 }
 
@@ -43,7 +45,7 @@ impl RunningContainer {
     /// Only an application master's container has no stage, and it runs no tasks.
     pub fn stage(&self) -> usize {
         match self.placement.role {
-            Role::Stage(stage) => stage as usize,
+            Role::Stage(stage) => self.reused_for.unwrap_or(stage) as usize,
             Role::Master => unreachable!("an application master's container was given a task"),
         }
     }

@@ -104,6 +104,19 @@ impl<'a> RunningJob<'a> {
         yarn.clock.set(time, Timer::Master(self.id, stage as u32));
     }
 
+    /// Does what `set_timer` does. The master has work of its own until then, so the cluster has not stalled.
+    pub fn work_until(&self, yarn: &mut Yarn, stage: usize, time: Timestamp) {
+        yarn.clock.progress_until = yarn.clock.progress_until.max(time);
+        self.set_timer(yarn, stage, time);
+    }
+
+    /// Returns the memory that a stage's JVM was told to fit in, which YARN may have rounded up.
+    pub fn jvm_memory_mb(&self, stage: usize) -> u32 {
+        let tasks = &self.stages[stage];
+        let size = tasks.first_advice.unwrap_or(self.plan.submission.stages[stage].containers.size());
+        size.memory_mb().max(tasks.least_memory_mb) as u32
+    }
+
     /// Lets the stage's tasks into its backlog, until so many have been.
     pub fn release_tasks(&mut self, yarn: &Yarn, stage: usize, up_to: u32) {
         let tasks = &mut self.stages[stage];

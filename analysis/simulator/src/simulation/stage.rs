@@ -30,6 +30,8 @@ pub(super) struct StageTasks {
     pub least_memory_mb: u64,
     pub killed_at_mb: Option<u64>,
     pub kills_by_task: BTreeMap<u32, u32>,
+    /// Its tasks have spilled this much more than they did in the log.
+    pub further_spilled_bytes: u64,
     pub seconds: Mean,
     cpu_seconds: Mean,
     peak_memory_mb: Option<f64>,
@@ -64,11 +66,7 @@ impl StageTasks {
     pub fn outcome(&self, plan: &StagePlan, request: &StageRequest) -> StageOutcome {
         // As in its log, Spark's totals are shared among the executors that it asked for at first.
         let shared = |mean: f64| {
-            if plan.arrivals.is_empty() {
-                mean
-            } else {
-                mean * f64::from(self.finished) / f64::from(request.tasks)
-            }
+            if plan.has_executors { mean * f64::from(self.finished) / f64::from(request.tasks) } else { mean }
         };
         let logged = plan.logged.as_deref().cloned().unwrap_or_default();
         let killed_at_mb = self.killed_at_mb.map(|mb| mb as u32).max(logged.killed_at_mb);
@@ -80,6 +78,9 @@ impl StageTasks {
             killed_for: logged.killed_for.filter(|_| killed_at_mb == logged.killed_at_mb),
             advised_mb: self.first_advice.map(|size| size.memory_mb() as u32),
             shuffle_bytes: plan.shuffle_bytes,
+            spilled_bytes: logged
+                .spilled_bytes
+                .map(|bytes| bytes.saturating_add(self.further_spilled_bytes).min(1 << 60)),
             ..logged
         }
     }

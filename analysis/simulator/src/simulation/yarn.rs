@@ -55,6 +55,7 @@ impl Yarn<'_> {
             setup_seconds: programmed as f64 * self.cluster.machine(node).info.reprogram_seconds,
             slots: 1,
             keeps_pace: false,
+            reused_for: None,
             tasks: SmallVec::new(),
         });
         if !self.nodes.counts_vcores {

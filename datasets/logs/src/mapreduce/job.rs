@@ -123,6 +123,7 @@ impl JobLog {
             outcome: Outcome { status, start_time: self.start_time, finish_time, ..Outcome::default() },
             master_memory_mb: Some(configuration.master_memory_mb()),
             attempts: Vec::new(),
+            trace: None,
         };
         if let Some(query) = configuration.hive_query() {
             describe_hive(&mut job.submission, query, tags::user(configuration.tags()));

@@ -11,6 +11,7 @@ use encoding_rs_io::DecodeReaderBytes;
 
 use crate::{Files, MAX_RECORD_BYTES, Notes};
 use blocks::{BlockDecoder, Framing};
+pub use expansion::Budget;
 
 const HEAD_BYTES: usize = 32 << 10;
 const BUFFER_BYTES: usize = 128 << 10;
@@ -21,12 +22,21 @@ const UTF_8_MARK: &[u8] = &[0xef, 0xbb, 0xbf];
 pub(crate) struct LogStream {
     head: Vec<u8>,
     rest: Box<dyn Read>,
+    budget: Budget,
+    is_as_stored: bool,
 }
 
 impl LogStream {
     pub fn open(files: &dyn Files, path: &Path) -> io::Result<Self> {
-        let (file, limit) = expansion::measure(files.open(path)?);
-        let mut source = Self::peek(file)?;
+        let (budget, file) = match files.budget() {
+            Some(shared) => (shared, files.open(path)?),
+            None => {
+                let own = Budget::default();
+                let file = own.earning(files.open(path)?);
+                (own, file)
+            }
+        };
+        let mut source = Self { is_as_stored: true, ..Self::peek(file, &budget)? };
         for _ in 0..MAX_LAYERS {
             let expanded: Box<dyn Read> = match source.head[..] {
                 [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(source.skip(0))),
@@ -38,10 +48,10 @@ impl LogStream {
                     None => break,
                 },
             };
-            source = Self::peek(limit.apply(expanded))?;
+            source = Self::peek(budget.spending(expanded), &budget)?;
         }
         if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = source.head[..] {
-            source = Self::peek(Box::new(DecodeReaderBytes::new(source.skip(0))))?;
+            source = Self::peek(Box::new(DecodeReaderBytes::new(source.skip(0))), &budget)?;
         }
         if source.head.starts_with(UTF_8_MARK) {
             source.head.drain(..UTF_8_MARK.len());
@@ -49,14 +59,24 @@ impl LogStream {
         Ok(source)
     }
 
-    fn peek(mut rest: Box<dyn Read>) -> io::Result<Self> {
+    fn peek(mut rest: Box<dyn Read>, budget: &Budget) -> io::Result<Self> {
         let mut head = Vec::with_capacity(HEAD_BYTES);
         match rest.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head) {
-            Ok(_) => Ok(Self { head, rest }),
-            Err(error) if head.is_empty() => Err(error),
+            Ok(_) => {}
+            Err(error) if head.is_empty() => return Err(error),
             // What came before the damage is still worth reading.
-            Err(error) => Ok(Self { head, rest: Box::new(FailingReader(error)) }),
+            Err(error) => rest = Box::new(FailingReader(error)),
         }
+        Ok(Self { head, rest, budget: budget.clone(), is_as_stored: false })
+    }
+
+    pub fn budget(&self) -> Budget {
+        self.budget.clone()
+    }
+
+    /// Whether no compression had to be undone.
+    pub fn is_as_stored(&self) -> bool {
+        self.is_as_stored
     }
 
     pub fn head(&self) -> &[u8] {
@@ -73,6 +93,32 @@ impl LogStream {
     pub fn whole(mut self, most_bytes: usize) -> io::Result<Vec<u8>> {
         self.rest.take(most_bytes as u64).read_to_end(&mut self.head)?;
         if self.head.len() > most_bytes { Err(too_long("it", most_bytes)) } else { Ok(self.head) }
+    }
+
+    /// Does what `whole` does, but stops at the first line that is too long.
+    pub fn whole_lines(self, most_bytes: usize) -> io::Result<Vec<u8>> {
+        let mut input = self.skip(0);
+        let mut bytes = Vec::new();
+        let mut line_start = 0;
+        loop {
+            let buffer = input.fill_buf()?;
+            let length = buffer.len();
+            if length == 0 {
+                return Ok(bytes);
+            }
+            if let Some(end) = memchr::memrchr2(b'\n', b'\r', buffer) {
+                line_start = bytes.len() + end;
+            }
+            if bytes.len() + length - line_start > MAX_RECORD_BYTES {
+                let line = memchr::memchr_iter(b'\n', &bytes).count() + 1;
+                return Err(too_long(&format!("line {line}: the row"), MAX_RECORD_BYTES));
+            }
+            if bytes.len() + length > most_bytes {
+                return Err(too_long("it", most_bytes));
+            }
+            bytes.extend_from_slice(buffer);
+            input.consume(length);
+        }
     }
 }
 

@@ -1,5 +1,5 @@
 //! Accumulates the events of one attempt of a Spark application, and builds a `Job` from them. It keeps
-//! totals and executors, and nothing for each task.
+//! totals, executors and stages.
 
 use rustc_hash::FxHashMap;
 use yarnwise_domain::{
@@ -9,8 +9,10 @@ use yarnwise_domain::{
 use yarnwise_hadoop::spark::{STAGE, SparkSettings};
 use yarnwise_hadoop::{Death, Utilisation, site, tags};
 
-use super::events::{self, EndReason, SparkEvent, TaskEnd};
+use super::events::{self, EndReason, SparkEvent, StageEvent, TaskEnd};
 use super::executor::{Executor, MemoryPeaks};
+use super::stages::Stages;
+use super::{driver, executor_count};
 use crate::Notes;
 use crate::hosts::Hosts;
 use crate::json::parse_line;
@@ -19,6 +21,7 @@ use crate::notes::checked;
 const NO_METRICS: &str = "no memory metrics, so executors cannot be sized; on Spark 3 or later, set \
     spark.eventLog.logStageExecutorMetrics=true and spark.executor.metrics.pollingInterval=1s";
 const NO_RSS: &str = "no process-tree RSS, so the overhead is never lowered, nor any size of a Python job; set spark.executor.processTreeMetrics.enabled=true";
+const DRIVER_ID: &str = "driver";
 const LOCAL: &str = "Spark ran in local mode, and had no executors to size";
 const PROFILES: &str = "executors with a resource profile of their own are not sized";
 
@@ -35,9 +38,13 @@ pub(super) struct Application {
     last_job: Status,
     /// Its last job failed with what may be a death for memory.
     has_fatal_death: bool,
-    /// Before Spark 3, off-heap memory had to come out of the overhead.
-    is_before_spark_3: bool,
     executors: FxHashMap<String, Executor>,
+    stages: Stages,
+    driver_heartbeats: u32,
+    /// The major and minor version of Spark.
+    version: Option<(u32, u32)>,
+    /// Databricks numbers the parts of a log from 0, and this is the number of the next.
+    next_rollover: u64,
     hosts: Hosts,
     last_time: Timestamp,
     gc_seconds: f64,
@@ -52,10 +59,25 @@ impl Application {
         let kind = events::kind(line)?;
         match kind.strip_prefix("SparkListener").unwrap_or(&kind) {
             "TaskEnd" => self.end_task(parse_line(line)?),
-            "LogStart" => {
-                self.is_before_spark_3 = parse_line::<SparkEvent>(line)?.version.starts_with(['1', '2'])
+            "LogStart" | events::DATABRICKS_START => return self.start_part(&parse_line(line)?),
+            "ApplicationStart" => {
+                let start: SparkEvent = parse_line(line)?;
+                if self.start.as_ref().is_some_and(|earlier| earlier.id != start.id) {
+                    self.has_gap = true;
+                    return Err(
+                        ": another application starts here; keep each log in a file of its own".into()
+                    );
+                }
+                self.start = Some(start);
             }
-            "ApplicationStart" => self.start = Some(parse_line(line)?),
+            "JobStart" => {
+                for stage in &parse_line::<StageEvent>(line)?.stages {
+                    self.stages.note_planned(stage);
+                }
+            }
+            kind @ ("StageSubmitted" | "StageCompleted") => {
+                self.stages.describe(parse_line::<StageEvent>(line)?.stage, kind == "StageCompleted")
+            }
             "ApplicationEnd" => self.end = Some(parse_line(line)?),
             "EnvironmentUpdate" if self.settings.is_none() => self.take_environment(&parse_line(line)?),
             "JobEnd" => {
@@ -82,13 +104,25 @@ impl Application {
         Ok(())
     }
 
+    fn start_part(&mut self, event: &SparkEvent) -> Result<(), String> {
+        let mut numbers = event.version.split('.').map(|number| number.parse().ok());
+        self.version = numbers.next().flatten().zip(numbers.next().flatten());
+        let Some(number) = event.rollover else { return Ok(()) };
+        let expected = std::mem::replace(&mut self.next_rollover, number.saturating_add(1));
+        if number != expected {
+            self.has_gap = true;
+            return Err(format!(
+                ": rollover {expected} is missing, so its peaks are unknown and its totals too low"
+            ));
+        }
+        Ok(())
+    }
+
     fn take_environment(&mut self, event: &SparkEvent) {
+        // Before Spark 3, off-heap memory had to come out of the overhead.
+        let is_before_spark_3 = self.version.is_some_and(|(major, _)| major < 3);
         let settings = SparkSettings::new(|key| {
-            event
-                .properties
-                .get(key)
-                .filter(|_| !(self.is_before_spark_3 && key.contains("offHeap")))?
-                .as_str()
+            event.properties.get(key).filter(|_| !(is_before_spark_3 && key.contains("offHeap")))?.as_str()
         });
         if settings.is_on_yarn() {
             self.site = site::in_configuration(|key| event.hadoop_properties.get(key)?.as_str());
@@ -103,6 +137,9 @@ impl Application {
     fn follow_executor(&mut self, kind: &str, event: SparkEvent) {
         let time = event.time.map(Timestamp);
         self.last_time = self.last_time.max(time.unwrap_or_default());
+        if kind == "ExecutorMetricsUpdate" && event.executor == DRIVER_ID {
+            self.driver_heartbeats = self.driver_heartbeats.saturating_add(1);
+        }
         let executor = self.executors.entry(event.executor).or_default();
         match kind {
             "ExecutorAdded" => {
@@ -121,7 +158,10 @@ impl Application {
         }
     }
 
-    fn end_task(&mut self, TaskEnd { reason, info, memory, metrics }: TaskEnd) {
+    fn end_task(&mut self, mut task: TaskEnd) {
+        let metrics = task.metrics.take().unwrap_or_default();
+        self.stages.end_task(&task, &metrics);
+        let TaskEnd { reason, info, memory, .. } = task;
         self.last_time = self.last_time.max(Timestamp(info.finish_time));
         let executor = self.executors.entry(info.executor.into_owned()).or_default();
         // The oldest logs do not say when an executor came.
@@ -134,7 +174,6 @@ impl Application {
         if let Some(death) = task_death(&reason, has_off_heap) {
             executor.lose_task(death);
         }
-        let metrics = metrics.unwrap_or_default();
         let amount = |given: i64| given.max(0) as f64;
         executor.cpu_seconds += amount(metrics.cpu_nanos) / 1e9;
         executor.measure_task(metrics.execution_bytes);
@@ -153,7 +192,12 @@ impl Application {
         let settings = self.settings.take().unwrap_or_default();
         let start = self.start.take().unwrap_or_else(|| start_in(&settings));
         let submit_time = start.time.map(Timestamp).ok_or("it has no SparkListenerApplicationStart event")?;
-        let is_driver = |id: &str| matches!(id, "driver" | "<driver>" | "localhost");
+        let driver_request = settings.driver_request().ok().flatten().filter(|_| settings.is_on_yarn());
+        let driver_outcome = driver_request.as_ref().map(|request| {
+            let process = self.executors.get(DRIVER_ID).filter(|_| !self.has_gap);
+            driver::outcome(request, process, self.driver_heartbeats, self.stages.largest_result_bytes())
+        });
+        let is_driver = |id: &str| matches!(id, DRIVER_ID | "<driver>" | "localhost");
         let mut executors: Vec<(String, Executor)> =
             std::mem::take(&mut self.executors).into_iter().collect();
         executors.retain(|(id, executor)| {
@@ -234,6 +278,7 @@ impl Application {
                 submit_time,
                 stages: vec![request],
                 site: self.site,
+                driver: driver_request.map(Box::new),
                 ..Submission::default()
             },
             outcome: Outcome {
@@ -241,13 +286,45 @@ impl Application {
                 start_time: Some(submit_time),
                 finish_time,
                 stages: vec![result],
+                driver: driver_outcome.map(Box::new),
                 ..Outcome::default()
             },
             master_memory_mb,
             attempts,
+            trace: None,
         };
         tags::restore(&mut job, settings.text("yarn.tags"));
+        let is_restarted =
+            start.attempt.is_some_and(|attempt| attempt.parse::<u32>().is_ok_and(|number| number > 1));
+        if let (true, Some(request), Some(result)) =
+            (is_restarted, &job.submission.driver, &mut job.outcome.driver)
+        {
+            driver::judge_restart(request, result);
+        }
+        self.add_stages(&mut job, &settings, &executors);
         checked(job)
+    }
+
+    fn add_stages(&mut self, job: &mut Job, settings: &SparkSettings, executors: &[Executor]) {
+        let finish_time = job.outcome.finish_time.unwrap_or(self.last_time);
+        let mut trace = self.stages.take_trace(job.submission.submit_time, finish_time);
+        if trace.stages.is_empty() {
+            return;
+        }
+        trace.is_partial |= self.has_gap;
+        trace.is_adaptive = settings.is_adaptive().or(self.version.map(|version| version >= (3, 2)));
+        trace.shuffle_partitions = self.stages.has_sql_shuffle.then(|| settings.shuffle_partitions());
+        trace.partition_bytes = settings.partition_bytes();
+        trace.spark_major_version = self.version.map(|(major, _)| major);
+        trace.has_cache = Some(self.stages.caches);
+        executor_count::describe_pool(&mut trace, job, settings);
+        job.trace = Some(Box::new(trace));
+        job.outcome.stages[0].useful_executors = executor_count::useful(job, &self.stages, executors);
+        // What a run read before it stopped is not the size of its input, and a stream's input has no size.
+        let has_read_all = job.outcome.status == Status::Succeeded && !self.has_gap && !self.is_stream;
+        let input_bytes = &mut job.submission.stages[0].input_bytes;
+        *input_bytes =
+            input_bytes.or(Some(self.stages.input_bytes).filter(|&bytes| bytes > 0 && has_read_all));
     }
 
     /// A dying executor seldom reports its own peak, so the highest peak of any executor stands in.

@@ -8,10 +8,16 @@ use serde_json::Value;
 
 use crate::json::parse_line;
 
+/// Databricks opens each part of a log with this event.
+pub(super) const DATABRICKS_START: &str = "DBCEventLoggingListenerMetadata";
+
 pub(crate) fn is_event(line: &[u8]) -> bool {
     line.starts_with(b"{")
-        && kind(line)
-            .is_ok_and(|kind| kind.starts_with("SparkListener") || kind.starts_with("org.apache.spark."))
+        && kind(line).is_ok_and(|kind| {
+            ["SparkListener", "org.apache.spark.", DATABRICKS_START]
+                .iter()
+                .any(|start| kind.starts_with(start))
+        })
 }
 
 /// Returns an event's type. Spark writes it first, so the many events that we do not need are never
@@ -42,6 +48,10 @@ pub(super) struct SparkEvent {
     pub version: String,
     #[serde(rename = "App ID")]
     pub id: Option<String>,
+    #[serde(rename = "App Attempt ID")]
+    pub attempt: Option<String>,
+    #[serde(rename = "Rollover Number")]
+    pub rollover: Option<u64>,
     #[serde(rename = "App Name")]
     pub name: Option<String>,
     #[serde(rename = "User")]
@@ -122,11 +132,19 @@ pub(super) struct ExecutorMetrics {
     /// Execution and storage memory together.
     #[serde(rename = "OnHeapUnifiedMemory")]
     pub unified: i64,
+    #[serde(rename = "OnHeapStorageMemory")]
+    pub heap_storage: i64,
+    #[serde(rename = "OffHeapStorageMemory")]
+    pub off_heap_storage: i64,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct TaskEnd<'a> {
+    #[serde(rename = "Stage ID")]
+    pub stage: i64,
+    #[serde(rename = "Stage Attempt ID")]
+    pub stage_attempt: i64,
     #[serde(rename = "Task End Reason")]
     pub reason: EndReason,
     #[serde(rename = "Task Info", borrow)]
@@ -140,6 +158,8 @@ pub(super) struct TaskEnd<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct EndReason {
+    #[serde(rename = "Reason")]
+    pub kind: EndKind,
     #[serde(rename = "Class Name")]
     pub class: Option<String>,
     #[serde(rename = "Description")]
@@ -173,6 +193,13 @@ pub(super) struct TaskMetrics {
     pub run_millis: i64,
     #[serde(rename = "Peak Execution Memory")]
     pub execution_bytes: i64,
+    #[serde(rename = "Result Size")]
+    pub result_bytes: i64,
+    /// The size that the spilled data had in memory.
+    #[serde(rename = "Memory Bytes Spilled")]
+    pub spilled_memory_bytes: i64,
+    #[serde(rename = "Input Metrics")]
+    pub input: InputMetrics,
     #[serde(rename = "JVM GC Time")]
     pub gc_millis: i64,
     #[serde(rename = "Disk Bytes Spilled")]
@@ -192,4 +219,77 @@ pub(super) struct ShuffleMetrics {
     pub local_bytes: i64,
     #[serde(rename = "Shuffle Bytes Written")]
     pub written_bytes: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct InputMetrics {
+    #[serde(rename = "Bytes Read")]
+    pub bytes: i64,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(field_identifier)]
+pub(super) enum EndKind {
+    #[default]
+    Success,
+    /// Spark stopped it, because another attempt was first or the stage was cancelled.
+    #[serde(alias = "TaskCommitDenied")]
+    TaskKilled,
+    /// It was lost with an executor, or could not fetch what one had written.
+    #[serde(alias = "FetchFailed", alias = "Resubmitted")]
+    ExecutorLostFailure,
+    #[serde(other)]
+    Failure,
+}
+
+/// The fields of the events that describe stages.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct StageEvent {
+    #[serde(rename = "Stage Info")]
+    pub stage: StageInfo,
+    /// A job's start lists its stages, with those that it will skip.
+    #[serde(rename = "Stage Infos")]
+    pub stages: Vec<StageInfo>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct StageInfo {
+    #[serde(rename = "Stage ID")]
+    pub id: i64,
+    #[serde(rename = "Stage Attempt ID")]
+    pub attempt: i64,
+    #[serde(rename = "Stage Name")]
+    pub name: String,
+    #[serde(rename = "Parent IDs")]
+    pub parents: Vec<i64>,
+    #[serde(rename = "Submission Time")]
+    pub submit_time: Option<i64>,
+    #[serde(rename = "Completion Time")]
+    pub finish_time: Option<i64>,
+    /// The first is the one that the stage computes.
+    #[serde(rename = "RDD Info")]
+    pub rdds: Vec<RddInfo>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct RddInfo {
+    #[serde(rename = "RDD ID")]
+    pub id: i64,
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "Barrier")]
+    pub is_barrier: bool,
+    #[serde(rename = "Storage Level")]
+    pub storage: StorageLevel,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct StorageLevel {
+    #[serde(rename = "Use Memory")]
+    pub uses_memory: bool,
 }

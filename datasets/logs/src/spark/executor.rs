@@ -30,6 +30,7 @@ pub(super) struct Executor {
     rss: f64,
     virtual_memory: f64,
     unified: f64,
+    storage: f64,
     task_execution: f64,
 }
 
@@ -62,6 +63,12 @@ impl Executor {
         raise(&mut self.rss, &[memory.jvm_rss, memory.python_rss, memory.other_rss]);
         raise(&mut self.virtual_memory, &[memory.jvm_virtual, memory.python_virtual, memory.other_virtual]);
         raise(&mut self.unified, &[memory.unified]);
+        raise(&mut self.storage, &[memory.heap_storage, memory.off_heap_storage]);
+    }
+
+    /// Returns the most that it held of cached and broadcast data.
+    pub fn storage_mb(&self) -> f64 {
+        self.storage
     }
 
     pub fn measure_task(&mut self, execution_bytes: i64) {

@@ -1,28 +1,22 @@
 //! Reads Spark's event logs, which have one JSON event a line. An executor is a YARN container, so an
-//! application is one stage, whose tasks are its executors.
+//! application is one row of the job table, whose tasks are its executors. Spark's own stages go into its trace.
 
 mod application;
+mod driver;
 mod events;
 mod executor;
+mod executor_count;
+mod stages;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use yarnwise_domain::Job;
 
+use crate::parts::rolled_part;
 use crate::source::{LogStream, each_line};
 use crate::{Files, LogError, Notes};
 use application::Application;
 pub(crate) use events::is_event;
-
-/// Returns the application and the number in the name of a rolled log's part,
-/// `events_<number>_<application>[.codec]`.
-pub fn rolled_part(path: &Path) -> Option<(&str, u64)> {
-    let (number, rest) = path.file_name()?.to_str()?.strip_prefix("events_")?.split_once('_')?;
-    let application = rest.split('.').next()?;
-    let starts = ["application_", "app-", "local-", "spark-"];
-    Some((application, number.parse().ok()?))
-        .filter(|_| starts.iter().any(|start| application.starts_with(start)))
-}
 
 pub(crate) fn read(
     first: LogStream,
@@ -33,7 +27,14 @@ pub(crate) fn read(
     let mut application = Application::default();
     let mut first = Some(first);
     let mut expected = 1;
+    let mut previous_name = None;
     for path in parts {
+        // Databricks names a part by its time, and a copy that was unpacked differs only in its ending.
+        let name = path.file_prefix();
+        if rolled_part(path).is_none() && std::mem::replace(&mut previous_name, name) == name {
+            notes.fault(format!("{} is there twice, and is read once", name.unwrap_or_default().display()));
+            continue;
+        }
         let number = rolled_part(path).map_or(expected, |(_, number)| number);
         if number < expected && first.is_none() {
             notes.fault(format!("part {number} is there twice, and is read once"));

@@ -238,6 +238,7 @@ impl<'o> TableBuilder<'o> {
             }
             infer_finish_time(&mut job);
             mask_secrets(&mut job);
+            complete_driver(&mut job);
             match self.check_whole(&job) {
                 Ok(()) => accept(job),
                 Err(fault) => {
@@ -272,8 +273,18 @@ fn mask_secrets(job: &mut Job) {
     if !job.submission.query.is_empty() {
         job.submission.query = template(&job.submission.query);
     }
-    for stage in job.submission.stages.iter_mut().filter(|stage| !stage.containers.java_options.is_empty()) {
+    let stages = job.submission.stages.iter_mut().chain(job.submission.driver.as_deref_mut());
+    for stage in stages.filter(|stage| !stage.containers.java_options.is_empty()) {
         stage.containers.java_options = java_options::masked(&stage.containers.java_options);
+    }
+}
+
+/// A driver's columns give neither its name nor, where nothing was measured, its outcome.
+fn complete_driver(job: &mut Job) {
+    if let Some(driver) = &mut job.submission.driver {
+        StageRequest::DRIVER.clone_into(&mut driver.name);
+        driver.tasks = 1;
+        job.outcome.driver.get_or_insert_default();
     }
 }
 

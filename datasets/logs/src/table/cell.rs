@@ -112,6 +112,20 @@ impl Value for Vec<String> {
     }
 }
 
+impl Value for Vec<f32> {
+    const KIND: Kind = Kind::Text;
+
+    fn to_cell(&self) -> Cell<'_> {
+        let numbers: Vec<String> = self.iter().map(f32::to_string).collect();
+        if numbers.is_empty() { Cell::Empty } else { Cell::Text(numbers.join(" ").into()) }
+    }
+
+    fn from_cell(cell: &Cell) -> Result<Self, String> {
+        let numbers = cell.shown().split_whitespace().map(str::parse).collect::<Result<_, _>>();
+        numbers.map_err(|_| cell.refuse("is not a list of numbers"))
+    }
+}
+
 impl Value for f64 {
     const KIND: Kind = Kind::Real;
 
@@ -196,6 +210,15 @@ impl Value for bool {
     }
 }
 
+/// These are the words of YARN, Spark, Slurm, Airflow and Kubernetes for each status.
+const STATUS_WORDS: [(Status, &str); 5] = [
+    (Status::Succeeded, "success successful finished completed complete done ok"),
+    (Status::Failed, "failure fail error node_fail"),
+    (Status::OutOfMemory, "oom oomkilled out_of_me+"),
+    (Status::Killed, "cancelled canceled aborted terminated timeout preempted"),
+    (Status::Incomplete, "running pending queued accepted submitted new"),
+];
+
 impl Value for Status {
     const KIND: Kind = Kind::Text;
 
@@ -204,7 +227,12 @@ impl Value for Status {
     }
 
     fn from_cell(cell: &Cell) -> Result<Self, String> {
-        one_of(cell, Self::ALL, Self::name)
+        let text = cell.word().unwrap_or_default();
+        // Slurm says who cancelled a job, as in `CANCELLED by 1000`.
+        let word = text.split_once(" by ").map_or(text, |(word, _)| word);
+        let is_among = |words: &str| words.split(' ').any(|known| known.eq_ignore_ascii_case(word));
+        let known = STATUS_WORDS.iter().find(|(status, words)| is_among(status.name()) || is_among(words));
+        known.map_or_else(|| one_of(cell, Self::ALL, Self::name), |(status, _)| Ok(*status))
     }
 }
 

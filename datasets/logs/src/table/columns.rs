@@ -31,6 +31,21 @@ fn kind_of<T: Value>(_field: fn(&Job) -> &T) -> Kind {
     T::KIND
 }
 
+/// Makes the column of a field in a part that a job may lack. Setting a value adds the part.
+macro_rules! optional_column {
+    ($name:literal, $($part:ident).+ => $($field:ident).+) => {
+        Column {
+            name: $name,
+            is_of_job: true,
+            kind: || kind_of(|job| &job.$($part).+.as_ref().expect("only its type is wanted").$($field).+),
+            get: |job, _| job.$($part).+.as_ref().map_or(Cell::Empty, |part| part.$($field).+.to_cell()),
+            set: |job, _, cell| {
+                Value::from_cell(cell).map(|value| job.$($part).+.get_or_insert_default().$($field).+ = value)
+            },
+        }
+    };
+}
+
 macro_rules! column {
     ($name:literal, $part:ident.stages.$($field:ident).+) => {
         Column {
@@ -52,7 +67,7 @@ macro_rules! column {
     };
 }
 
-pub static COLUMNS: [Column; 59] = [
+pub static COLUMNS: [Column; 79] = [
     column!("job_id", submission.job_id),
     column!("stage", submission.stages.name),
     column!("name", submission.name),
@@ -112,7 +127,39 @@ pub static COLUMNS: [Column; 59] = [
     column!("busy_seconds", outcome.stages.busy_seconds),
     column!("parents", submission.stages.parents),
     column!("after_jobs", submission.after_jobs),
+    column!("dynamic_allocation", submission.stages.containers.is_dynamic),
+    column!("min_executors", submission.stages.containers.min_executors),
+    column!("max_executors", submission.stages.containers.max_executors),
+    column!("useful_executors", outcome.stages.useful_executors),
+    optional_column!("driver_memory_mb", submission.driver => containers.memory_mb),
+    optional_column!("driver_vcores", submission.driver => containers.vcores),
+    optional_column!("driver_heap_mb", submission.driver => containers.heap_mb),
+    optional_column!("driver_overhead_mb", submission.driver => containers.overhead_mb),
+    optional_column!("driver_runs_python", submission.driver => containers.runs_python),
+    optional_column!("driver_java_options", submission.driver => containers.java_options),
+    optional_column!("driver_peak_memory_mb", outcome.driver => peak_memory_mb),
+    optional_column!("driver_peak_heap_mb", outcome.driver => peak_heap_mb),
+    optional_column!("driver_peak_overhead_mb", outcome.driver => peak_overhead_mb),
+    optional_column!("driver_peak_direct_mb", outcome.driver => peak_direct_mb),
+    optional_column!("driver_peak_virtual_mb", outcome.driver => peak_virtual_mb),
+    optional_column!("driver_spill_free_heap_mb", outcome.driver => spill_free_heap_mb),
+    optional_column!("driver_killed_at_mb", outcome.driver => killed_at_mb),
+    optional_column!("driver_killed_for", outcome.driver => killed_for),
+    optional_column!("driver_advised_mb", outcome.driver => advised_mb),
+    optional_column!("driver_advised_heap_mb", outcome.driver => advised_heap_mb),
 ];
 
-/// Only a dataset has this column: a job from a table has no application master.
-pub static MASTER_COLUMN: Column = column!("master_memory_mb", master_memory_mb);
+/// Only a dataset has these columns: a job from a table has no application master, and no trace.
+pub static DATASET_COLUMNS: [Column; 11] = [
+    column!("master_memory_mb", master_memory_mb),
+    optional_column!("trace_is_partial", trace => is_partial),
+    optional_column!("container_slots", trace => slots),
+    optional_column!("container_startup_seconds", trace => startup_seconds),
+    optional_column!("container_idle_timeout_seconds", trace => idle_timeout_seconds),
+    optional_column!("adaptive_execution", trace => is_adaptive),
+    optional_column!("shuffle_partitions", trace => shuffle_partitions),
+    optional_column!("partition_bytes", trace => partition_bytes),
+    optional_column!("spark_major_version", trace => spark_major_version),
+    optional_column!("has_cache", trace => has_cache),
+    optional_column!("busy_slots", trace => busy_slots),
+];

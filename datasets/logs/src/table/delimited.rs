@@ -1,10 +1,14 @@
 //! Reads the job table as CSV, or with tabs, semicolons or bars as separators.
 
+use std::cell;
+use std::io::{self, Read};
 use std::path::Path;
 
 use csv::ByteRecord;
 use yarnwise_domain::Job;
 
+use super::limits::check_rows;
+use super::quoting::Quoting;
 use super::spreadsheet::unguard_text;
 use super::{Cell, Column, TableBuilder, TableOptions};
 use crate::source::too_long;
@@ -19,6 +23,7 @@ pub(crate) struct Layout {
     /// The number of bytes before the header. `lines` is the same distance in lines.
     bytes: usize,
     lines: u64,
+    quoting: Quoting,
 }
 
 /// Finds the header, which is the first line with both required columns. Failing that, one is enough,
@@ -36,10 +41,10 @@ pub(crate) fn find_layout(head: &[u8], options: &TableOptions) -> Option<Layout>
                 1 => {
                     let is_plausible = line.contains(&delimiter) || bytes == 0;
                     if partial.is_none() && is_plausible {
-                        partial = Some(Layout { delimiter, bytes, lines });
+                        partial = Some(Layout { delimiter, bytes, lines, quoting: Quoting::Doubled });
                     }
                 }
-                _ => return Some(Layout { delimiter, bytes, lines }),
+                _ => return Some(Layout { delimiter, bytes, lines, quoting: Quoting::Doubled }),
             }
         }
         bytes += line.len();
@@ -50,7 +55,7 @@ pub(crate) fn find_layout(head: &[u8], options: &TableOptions) -> Option<Layout>
 
 pub(crate) fn read_delimited(
     bytes: &[u8],
-    layout: Layout,
+    mut layout: Layout,
     path: &Path,
     options: &TableOptions,
     accept: &mut dyn FnMut(Job),
@@ -68,14 +73,21 @@ pub(crate) fn read_delimited(
     if layout.delimiter == b';' {
         table.dialect.usual_mark = None;
     }
+    layout.quoting = find_quoting(body, layout, &columns)?;
+    let mut rows = 0;
     each_row(body, layout, |_, _, row| {
+        rows += 1;
         for (column, field) in used(&columns, row) {
             table.dialect.look_at(column, str::from_utf8(field).unwrap_or_default().trim());
         }
     })?;
-    each_row(body, layout, |line, is_open, row| {
-        let damage = if is_open {
+    check_rows(rows)?;
+    each_row(body, layout, |line, written, row| {
+        let has_lines = written.contains(&b'\n');
+        let damage = if has_lines && !layout.quoting.is_kept_by(written, layout.delimiter) {
             Some("a quote is never closed, and takes in the lines after it".to_owned())
+        } else if has_lines && swallows_rows(written, layout, &columns) {
+            Some("a quote takes in the rows after it, up to the next quote".to_owned())
         } else if row.len() == columns.len() {
             let garbled = used(&columns, row).find(|(_, field)| str::from_utf8(field).is_err());
             garbled.map(|(column, _)| format!("{} is not UTF-8 text; save the table as UTF-8", column.name))
@@ -92,6 +104,53 @@ pub(crate) fn read_delimited(
     Ok(table.finish(accept))
 }
 
+/// Returns the quoting under which the fewest rows are at fault. Doubled quotes win a tie.
+fn find_quoting(body: &[u8], layout: Layout, columns: &[Option<&Column>]) -> Result<Quoting, LogError> {
+    if !body.contains(&b'"') {
+        return Ok(Quoting::Doubled);
+    }
+    let faults = |quoting: Quoting| -> Result<usize, LogError> {
+        let mut lines = 0;
+        each_row(body, Layout { quoting, ..layout }, |_, written, row| {
+            let is_sound = row.len() == columns.len()
+                && quoting.is_kept_by(written, layout.delimiter)
+                && !swallows_rows(written, layout, columns)
+                && (quoting != Quoting::Never || !has_quoted_cell(row));
+            if !is_sound {
+                lines += written.split(|&byte| byte == b'\n').count();
+            }
+        })?;
+        Ok(lines)
+    };
+    // A stray quote may make a row too long under one quoting, and not under another.
+    let mut best = (faults(Quoting::Doubled).unwrap_or(usize::MAX), Quoting::Doubled);
+    // Whoever separates cells with commas must quote some, so there a quote that is never closed is damage.
+    let needs_quotes = matches!(layout.delimiter, b',' | b';');
+    for quoting in [Quoting::Backslash, Quoting::Never] {
+        if best.0 > 0 && !(needs_quotes && quoting == Quoting::Never) {
+            let count = faults(quoting).unwrap_or(usize::MAX);
+            best = if count < best.0 { (count, quoting) } else { best };
+        }
+    }
+    Ok(best.1)
+}
+
+/// A cell with a quote at each end was most likely quoted by its writer.
+fn has_quoted_cell(row: &ByteRecord) -> bool {
+    row.iter().any(|cell| matches!(cell, [b'"', .., b'"']))
+}
+
+/// Returns whether a row has several lines, each of which would be a row with a time of submission by itself.
+fn swallows_rows(written: &[u8], layout: Layout, columns: &[Option<&Column>]) -> bool {
+    let time = columns.iter().position(|column| column.is_some_and(|column| column.name == "submit_time"));
+    let is_row = |line: &[u8]| {
+        let cells: Vec<&[u8]> = line.split(|&byte| byte == layout.delimiter).collect();
+        cells.len() == columns.len()
+            && time.is_none_or(|at| cells[at].iter().filter(|byte| byte.is_ascii_digit()).count() >= 4)
+    };
+    written.contains(&b'\n') && written.split(|&byte| byte == b'\n').all(is_row)
+}
+
 fn used<'a>(
     columns: &'a [Option<&'static Column>],
     row: &'a ByteRecord,
@@ -99,38 +158,59 @@ fn used<'a>(
     columns.iter().zip(row).filter_map(|(column, field)| Some(((*column)?, field)))
 }
 
-fn reader(body: &[u8], layout: Layout) -> csv::Reader<&[u8]> {
-    csv::ReaderBuilder::new().delimiter(layout.delimiter).flexible(true).has_headers(false).from_reader(body)
+fn reader<R: Read>(input: R, layout: Layout) -> csv::Reader<R> {
+    let mut builder = csv::ReaderBuilder::new();
+    layout.quoting.configure(builder.delimiter(layout.delimiter).flexible(true).has_headers(false));
+    builder.from_reader(input)
 }
 
-/// Calls `read` with each row's line, whether a quote in it is left open, and the row. It skips empty
-/// rows, and the header wherever joined files repeat it.
+/// Gives the `csv` crate no more than one row may have, since it would hold a row of any length.
+struct RowLimit<'a> {
+    rest: &'a [u8],
+    bytes_in_row: &'a cell::Cell<usize>,
+}
+
+impl Read for RowLimit<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.bytes_in_row.get() > MAX_RECORD_BYTES {
+            return Err(too_long("the row", MAX_RECORD_BYTES));
+        }
+        let length = self.rest.read(buffer)?;
+        self.bytes_in_row.set(self.bytes_in_row.get() + length);
+        Ok(length)
+    }
+}
+
+/// Calls `read` with each row's line, its text as written, and its cells. It skips empty rows, and the
+/// header wherever joined files repeat it.
 fn each_row(
     body: &[u8],
     layout: Layout,
-    mut read: impl FnMut(u64, bool, &ByteRecord),
+    mut read: impl FnMut(u64, &[u8], &ByteRecord),
 ) -> Result<(), LogError> {
-    let mut reader = reader(body, layout);
+    let bytes_in_row = cell::Cell::new(0);
+    let mut reader = reader(RowLimit { rest: body, bytes_in_row: &bytes_in_row }, layout);
     let mut row = ByteRecord::new();
     let mut header = None;
-    while reader.read_byte_record(&mut row).map_err(|cause| LogError::Malformed(cause.to_string()))? {
-        let (start, line) = row.position().map_or((0, 0), |at| (at.byte() as usize, at.line()));
+    loop {
+        let start = reader.position().byte() as usize;
         // The reader's position is that of the line breaks before the row.
-        let breaks = body[start..]
-            .iter()
-            .take_while(|byte| matches!(byte, b'\n' | b'\r'))
-            .filter(|&&byte| byte == b'\n');
-        let line = layout.lines + line + breaks.count() as u64;
-        if row.as_slice().len() + row.len() > MAX_RECORD_BYTES {
-            return Err(too_long(&format!("line {line}: the row"), MAX_RECORD_BYTES).into());
+        let breaks = body[start..].iter().take_while(|byte| matches!(byte, b'\n' | b'\r')).count();
+        let blank_lines = memchr::memchr_iter(b'\n', &body[start..start + breaks]).count();
+        let line = layout.lines + reader.position().line() + blank_lines as u64;
+        bytes_in_row.set(0);
+        if !reader
+            .read_byte_record(&mut row)
+            .map_err(|cause| LogError::Malformed(format!("line {line}: {cause}")))?
+        {
+            return Ok(());
         }
         let is_header = *header.get_or_insert_with(|| row.clone()) == row;
         if !is_header && !row.as_slice().trim_ascii().is_empty() {
-            let quotes = || {
-                body[start..reader.position().byte() as usize].iter().filter(|&&byte| byte == b'"').count()
-            };
-            read(line, row.as_slice().contains(&b'\n') && quotes() % 2 == 1, &row);
+            let written = &body[start + breaks..reader.position().byte() as usize];
+            let end =
+                written.iter().rposition(|byte| !matches!(byte, b'\n' | b'\r')).map_or(0, |last| last + 1);
+            read(line, &written[..end], &row);
         }
     }
-    Ok(())
 }

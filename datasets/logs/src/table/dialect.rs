@@ -5,7 +5,7 @@ use super::numbers::{amount, shown_mark};
 use super::times::{self, shown_order};
 use super::{Cell, Column, DateOrder, DecimalMark, Kind, TableOptions};
 
-const UNKNOWN: [&str; 8] = ["na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"];
+const UNKNOWN: [&str; 9] = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-"];
 
 pub(super) struct Dialect<'a> {
     options: &'a TableOptions,

@@ -44,6 +44,8 @@ pub(crate) fn read_json(
         });
     }
     table.notes.may_improve = notes.may_improve;
+    table.notes.unlisted_faults += notes.unlisted_faults;
+    table.notes.remarks.extend(notes.remarks);
     for fault in notes.faults {
         table.notes.fault(fault);
     }

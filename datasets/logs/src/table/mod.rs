@@ -9,20 +9,23 @@ mod columns;
 mod delimited;
 mod dialect;
 mod json;
+mod limits;
 mod numbers;
 mod options;
+mod quoting;
 mod spreadsheet;
 mod times;
+mod workbook;
 
 pub use builder::TableBuilder;
 pub use cell::{Cell, Kind};
-pub use columns::{COLUMNS, Column, MASTER_COLUMN};
+pub use columns::{COLUMNS, Column, DATASET_COLUMNS};
 pub(crate) use delimited::{Layout, find_layout, read_delimited};
 pub(crate) use json::read_json;
+pub(crate) use limits::MAX_TABLE_BYTES;
+pub use limits::{check_rows, check_text};
 pub use numbers::DecimalMark;
 pub use options::{Renaming, TableOptions};
 pub use spreadsheet::guard_text;
 pub use times::{DateOrder, Zone, written_time};
-
-/// A job's rows may lie anywhere in a table, so it is read whole.
-pub(crate) const MAX_TABLE_BYTES: usize = 2 << 30;
+pub(crate) use workbook::read_workbook;

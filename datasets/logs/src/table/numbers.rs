@@ -63,6 +63,9 @@ pub(super) fn written_number(text: &str, usual: Option<DecimalMark>) -> Result<f
 /// Parses an amount into the unit that ends the column's name. As in Hadoop, `G` and `GB` are powers of
 /// two.
 pub(super) fn amount(text: &str, column: &str, usual: Option<DecimalMark>) -> Result<f64, &'static str> {
+    if column.ends_with("seconds") && (text.contains("day") || text.starts_with('P')) {
+        return duration_seconds(text);
+    }
     let (number, unit) = without_unit(text);
     let unit = unit.to_ascii_lowercase();
     let kind = column.rsplit('_').next().unwrap_or_default();
@@ -84,6 +87,13 @@ pub(super) fn amount(text: &str, column: &str, usual: Option<DecimalMark>) -> Re
         _ => None,
     };
     Ok(written_number(number, usual)? * scale.ok_or("has a unit that does not fit this column")?)
+}
+
+/// Parses a duration as pandas and Python write it, `1 days 02:03:04.5`, or in ISO 8601, `P1DT2H`.
+fn duration_seconds(text: &str) -> Result<f64, &'static str> {
+    let span: jiff::Span = text.parse().map_err(|_| "is not a duration such as 1 days 02:03:04")?;
+    let duration = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours());
+    duration.map(|duration| duration.as_secs_f64()).map_err(|_| "counts months or years, whose lengths vary")
 }
 
 fn clock_seconds(text: &str) -> Result<f64, &'static str> {
@@ -112,6 +122,9 @@ mod tests {
             ("0,125", "task_seconds", 0.125),
             ("1,5E+3", "task_seconds", 1500.0),
             ("1:30:05", "task_seconds", 5405.0),
+            ("0 days 00:00:24.500000", "task_seconds", 24.5),
+            ("1 day, 0:00:01", "task_seconds", 86_401.0),
+            ("P0DT1H0M2.5S", "task_seconds", 3602.5),
         ] {
             assert_eq!(amount(text, column, None), Ok(expected), "{text}");
         }

@@ -70,13 +70,14 @@ pub(super) fn epoch(count: f64) -> Result<Timestamp, &'static str> {
 
 /// Returns the order of day and month, if this date can be read in only one.
 pub(super) fn shown_order(text: &str) -> Option<DateOrder> {
+    let has_long_year = text.split(['/', '-', ' ', ',']).nth(2).is_some_and(|year| year.len() >= 4);
     let mut parts = text.split(['/', '-']).map(|part| part.parse::<u8>().ok());
     match (parts.next()??, parts.next()??) {
-        (13..=31, ..=12) => Some(DateOrder::DayFirst),
+        // With a short year, this may as well be a year, a month and a day.
+        (13..=31, ..=12) if has_long_year => Some(DateOrder::DayFirst),
         (..=12, 13..=31) => Some(DateOrder::MonthFirst),
         _ => None,
     }
-    .filter(|_| text.split(['/', '-', ' ', ',']).nth(2).is_some_and(|year| year.len() >= 4))
 }
 
 pub(super) fn parse(
@@ -153,8 +154,9 @@ fn read_date(text: &str, order: Option<DateOrder>) -> Result<Date, &'static str>
         (&[month, day, year], None, Some(DateOrder::MonthFirst))
         | (&[day, month, year], None, Some(DateOrder::DayFirst)) => (year, month, day),
         (&[day, month, year], None, _) if text.contains('.') => (year, month, day),
-        (&[day @ (13..), month, year @ (1000..)], None, _)
-        | (&[month, day @ (13..), year @ (1000..)], None, _) => (year, month, day),
+        (&[day @ (13..), month, year @ (1000..)], None, _) | (&[month, day @ (13..), year], None, _) => {
+            (year, month, day)
+        }
         (&[day, month, year @ (1000..)], None, _) if day == month => (year, month, day),
         (&[_, _, _], None, _) => {
             return Err("may have its day or its month first; give --dates dmy, mdy or ymd");
@@ -178,7 +180,7 @@ mod tests {
     fn every_way_of_writing_one_time_gives_that_time() {
         let ways = "1711025100|1711025100000|1711025100000000|1711025100,0|2024-03-21 12:45|2024-03-21T12:45:00|\
             2024/3/21 12:45:00,000|21.03.2024 12:45|21/03/2024 12:45|3/21/2024 12:45 PM|21 Mar 2024 13:45 +0100|\
-            March 21st, 2024 at 7:45am -05:00|Thu Mar 21 12:45:00 UTC 2024|Thu, 21 Mar 2024 12:45:00 GMT|21-Mar-24 12:45|\
+            March 21st, 2024 at 7:45am -05:00|Thu Mar 21 12:45:00 UTC 2024|Thu, 21 Mar 2024 12:45:00 GMT|21-Mar-24 12:45|3/21/24 12:45|\
             2024-03-21T12:45:00.000GMT";
         for text in ways.split('|') {
             assert_eq!(written_time(text), Ok(Timestamp(1_711_025_100_000)), "{text}");

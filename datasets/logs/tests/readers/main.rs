@@ -4,4 +4,5 @@ mod resource_manager;
 mod spark;
 mod support;
 mod table;
+mod tez;
 mod traces;

@@ -294,3 +294,69 @@ fn the_container_follows_emrs_factor_and_holds_off_heap_memory_from_spark_3() {
         assert_eq!(job.submission.stages[0].containers.memory_mb, Some(memory_mb));
     }
 }
+
+fn stage(id: i64, rdd: i64, parents: &[i64], start: i64) -> Value {
+    json!({
+        "Stage ID": id, "Stage Name": "count at Job.scala:3", "Parent IDs": parents, "RDD Info": [{"RDD ID": rdd}],
+        "Submission Time": start, "Completion Time": start + 5000,
+    })
+}
+
+fn stage_events(info: Value, tasks: i64) -> Vec<Value> {
+    let start = info["Submission Time"].as_i64().unwrap();
+    let end = |task: i64| {
+        let fields = json!({
+            "Stage ID": info["Stage ID"], "Task End Reason": {"Reason": "Success"},
+            "Task Info": {"Executor ID": "1", "Launch Time": start, "Finish Time": start + 1000 + task % 4000},
+            "Task Metrics": {"JVM GC Time": 100, "Disk Bytes Spilled": 7, "Input Metrics": {"Bytes Read": MIB}},
+        });
+        event("TaskEnd", fields)
+    };
+    (0..tasks).map(end).chain([event("StageCompleted", json!({"Stage Info": info}))]).collect()
+}
+
+fn with_stages(stages: Vec<Value>) -> Job {
+    changed(|events| drop(events.splice(4..7, stages)))
+}
+
+#[test]
+fn a_stage_that_a_later_job_skips_is_still_its_childs_parent() {
+    let second_job = event("JobStart", json!({"Stage Infos": [stage(1, 70, &[], 0), stage(2, 71, &[1], 0)]}));
+    let events = [
+        stage_events(stage(0, 70, &[], 11_000), 3),
+        vec![second_job],
+        stage_events(stage(2, 71, &[1], 20_000), 2),
+    ];
+    let job = with_stages(events.concat());
+    let stages = &job.trace.as_ref().unwrap().stages;
+    assert_eq!(
+        (stages.len(), &stages[1].parents, stages[1].name.as_str()),
+        (2, &vec![0], "2 (count at Job.scala:3)")
+    );
+    assert_eq!((stages[0].times.tasks(), stages[0].spilled_bytes), (3, Some(21)));
+    assert_eq!(job.submission.stages[0].input_bytes, Some(5 * MIB));
+}
+
+#[test]
+fn a_trace_is_bounded_and_keeps_a_stages_work_and_its_longest_task() {
+    let wide = with_stages(stage_events(stage(0, 0, &[], 11_000), 20_000)).trace.unwrap();
+    let times = &wide.stages[0].times;
+    assert!(times.batches().len() < 1000 && (times.total_seconds() / 59_990.0 - 1.0).abs() < 0.001);
+    assert_eq!((times.tasks(), times.longest_seconds() as f32), (20_000, 4.999));
+
+    let many = (0..10_001).flat_map(|id| stage_events(stage(id, id, &[], 11_000 + id), 1));
+    let long = with_stages(many.collect()).trace.unwrap();
+    assert_eq!((long.stages.len(), long.is_partial), (10_000, true));
+}
+
+#[test]
+fn a_databricks_part_that_is_there_twice_is_read_once() {
+    let (early, late) = (text(&events()[..5]), text(&events()[5..]));
+    let packed = crate::support::gzipped(early.as_bytes());
+    let files = [
+        ("eventlog-2024-03-01--23-00", early.as_bytes()),
+        ("eventlog-2024-03-01--23-00.gz", &packed),
+        ("eventlog", late.as_bytes()),
+    ];
+    assert_eq!(read_files(&files, 3, &Default::default()).unwrap().jobs, jobs(log()));
+}

@@ -25,6 +25,8 @@ pub fn read_files(files: &[(&str, &[u8])], parts: usize, options: &TableOptions)
         }
         Err(LogError::Foreign(reason)) => Err(format!("skipped: {reason}")),
         Ok(Content::Parquet(_)) => Err("Parquet".into()),
+        Ok(Content::Archive(..)) => Err("an archive".into()),
+        Ok(Content::Separate) => Err("separate logs".into()),
         Err(cause) => Err(cause.to_string()),
     }
 }

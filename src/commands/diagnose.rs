@@ -1,0 +1,66 @@
+//! `yarnwise diagnose` says why each job took as long as it did, and what to change.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use yarnwise_analysis::diagnose;
+use yarnwise_domain::{Job, application_of_dag, job_serial};
+
+use crate::flags::{Format, Output};
+use crate::history::Logs;
+use crate::page;
+use crate::reports::diagnosis::show_diagnoses;
+
+const SHOWN_IN_A_TABLE: usize = 5;
+
+/// Say where a Spark, Tez or MapReduce job's time went, what is wrong with it, and how to mend that. One log
+/// is enough. With more, it also says what changed against the job's usual runs
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  yarnwise diagnose spark-logs/application_1700000000000_0042
+  yarnwise diagnose spark-logs/ --job application_1700000000000_0042 --executors 10,20,40 --report job.html")]
+pub struct Diagnose {
+    #[command(flatten)]
+    logs: Logs,
+    /// Diagnose only this job, or a Tez session's DAGs, and take the other logs as history
+    #[arg(long, value_name = "ID")]
+    job: Vec<String>,
+    /// Estimate the time and the cost with these numbers of executors [default: some around the run's own]
+    #[arg(long, value_name = "N,N", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
+    executors: Vec<u32>,
+    /// Show only this many jobs, the costliest first [default: 5 in a table or a report, and otherwise all]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// Write a page with the stages' timeline, the executors' use and the scaling curve
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Diagnose {
+    pub fn run(self) -> Result<()> {
+        self.logs.protect([], &self.report)?;
+        let jobs = self.logs.read()?;
+        for id in &self.job {
+            ensure!(
+                jobs.iter().any(|job| has_id(job, id)),
+                "the logs have no job {id:?}; `yarnwise jobs` lists them"
+            );
+        }
+        let is_wanted = |job: &Job| self.job.is_empty() || self.job.iter().any(|id| has_id(job, id));
+        let diagnoses = diagnose(&jobs, is_wanted, &self.executors);
+        let format = self.output.format;
+        let top = self.top.unwrap_or(if format == Format::Table { SHOWN_IN_A_TABLE } else { usize::MAX });
+        let shown = show_diagnoses(format, &diagnoses, top);
+        if let Some(path) = &self.report {
+            page::diagnoses(&diagnoses, self.top.unwrap_or(SHOWN_IN_A_TABLE)).save(path)?;
+        }
+        Ok(shown?)
+    }
+}
+
+fn has_id(job: &Job, id: &str) -> bool {
+    let own = &job.submission.job_id;
+    job_serial(own) == job_serial(id) || application_of_dag(own) == Some(job_serial(id))
+}
