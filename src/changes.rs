@@ -7,7 +7,7 @@ use clap::{Args, value_parser};
 use yarnwise_analysis::{Case, PolicyName, Setting};
 use yarnwise_domain::queue_name;
 use yarnwise_simulator::{Move, Workload};
-use yarnwise_text::suggestion;
+use yarnwise_text::{is_slip, suggestion};
 
 use crate::clusters::{self, AssembledCluster};
 use crate::flags::memory_mb;
@@ -45,6 +45,7 @@ pub struct ProposedCase {
     pub description: String,
     /// The scheduler that the proposed files configure.
     pub scheduler: Option<PolicyName>,
+    pub is_modelled: bool,
 }
 
 impl ChangeFlags {
@@ -56,6 +57,18 @@ impl ChangeFlags {
         }
     }
 
+    pub fn has_any(&self) -> bool {
+        let Self { load, add_nodes, lose_racks, add_fpgas, min_allocation, proposed, moves } = self;
+        let is_set = [
+            load.is_some(),
+            add_nodes.is_some(),
+            lose_racks.is_some(),
+            add_fpgas.is_some(),
+            min_allocation.is_some(),
+        ];
+        is_set.contains(&true) || !proposed.is_empty() || !moves.is_empty()
+    }
+
     /// Returns the case with every change applied, or `None` if the flags change nothing.
     pub fn apply(
         &self,
@@ -65,6 +78,7 @@ impl ChangeFlags {
     ) -> Result<Option<ProposedCase>> {
         let mut phrases = Vec::new();
         let mut scheduler = None;
+        let mut is_modelled = true;
         for path in &self.proposed {
             let earlier = assembled.cluster.clone();
             let name = path.file_name().unwrap_or_default().display();
@@ -73,6 +87,7 @@ impl ChangeFlags {
             let switches_scheduler =
                 scheduler.is_some_and(|own| own != assembled.scheduler.unwrap_or(PolicyName::CAPACITY));
             if !switches_scheduler && assembled.cluster.is_simulated_like(&earlier) {
+                is_modelled = false;
                 assembled.setup_warnings.push(format!(
                     "The proposed {name} changes nothing that is modelled, so this cannot judge it."
                 ));
@@ -125,8 +140,13 @@ impl ChangeFlags {
                     .iter()
                     .flat_map(|(path, _)| [queue_name(path), path.rsplit('.').next().unwrap_or_default()])
             };
+            // A scheduler that makes queues on demand would make one for a slip of the pen too.
+            let is_new = case.cluster.config().queues.allows(&queue_move.to)
+                && !queues().any(|name| is_slip(queue_name(&queue_move.to), name));
             ensure!(
-                queues().next().is_none() || queues().any(|name| name == queue_name(&queue_move.to)),
+                queues().next().is_none()
+                    || is_new
+                    || queues().any(|name| name == queue_name(&queue_move.to)),
                 "--move: the cluster has no queue {:?}{}",
                 queue_move.to,
                 suggestion(&queue_move.to, queues())
@@ -134,6 +154,11 @@ impl ChangeFlags {
             phrases.push(format!("{whose} moved to {:?}", queue_move.to));
         }
         case.cluster.validate().map_err(|cause| anyhow!("the changed cluster is impossible: {cause}"))?;
-        Ok((!phrases.is_empty()).then(|| ProposedCase { case, description: listed(&phrases), scheduler }))
+        Ok((!phrases.is_empty()).then(|| ProposedCase {
+            case,
+            description: listed(&phrases),
+            scheduler,
+            is_modelled,
+        }))
     }
 }

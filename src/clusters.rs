@@ -150,7 +150,7 @@ impl AssembledCluster {
             (0..workload.len() as u32).map(|job| queue_name(&workload.submission(job).queue)).collect();
         let unlisted: Vec<&str> = named
             .into_iter()
-            .filter(|queue| cluster.config().queues.find(queue).is_none())
+            .filter(|queue| !cluster.config().queues.allows(queue))
             .take(NAMES_SHOWN)
             .collect();
         let leaves = cluster.config().queues.leaves();

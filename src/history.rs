@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::Args;
 use yarnwise_datasets::Sources;
-use yarnwise_domain::{Job, Timestamp};
+use yarnwise_domain::{Job, Timestamp, Zone};
 use yarnwise_live::{HttpOptions, Window};
-use yarnwise_logs::table::{DateOrder, DecimalMark, Renaming, TableOptions, Zone, written_time};
+use yarnwise_logs::table::{DateOrder, DecimalMark, Renaming, TableOptions, written_time};
 
 use crate::flags::{one_of, seconds};
 use crate::overwriting;
@@ -40,7 +40,7 @@ pub struct Logs {
     dates: Option<DateOrder>,
     /// For a table's times that name none, such as Europe/Berlin [default: UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true, help_heading = HEADING)]
-    time_zone: Option<Zone>,
+    pub time_zone: Option<Zone>,
     /// The authority that signed a Hadoop server's certificate, in PEM [default: the system's]
     #[arg(long, value_name = "FILE", env = "YARNWISE_LOGS_CA", help_heading = HEADING)]
     logs_ca: Option<PathBuf>,

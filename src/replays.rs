@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use yarnwise_analysis::{Case, Results, WorkloadSource};
-use yarnwise_domain::Job;
+use yarnwise_analysis::{Case, Dependencies, DependencySource, Results, WorkloadSource, infer_dependencies};
+use yarnwise_domain::{Job, Zone};
 use yarnwise_simulator::{Scenario, Workload};
 use yarnwise_sizing::Sizing;
 
 use crate::clusters::{AssembledCluster, assemble};
 use crate::flags::{Output, Seed, one_of};
 use crate::history::Logs;
+use crate::progress;
 use crate::reports::whatif::write_schedule;
 
 #[derive(Args)]
@@ -27,6 +28,10 @@ pub struct ReplayFlags {
     /// Write a CSV with a row for each task attempt
     #[arg(long, value_name = "FILE")]
     pub schedule: Option<PathBuf>,
+    /// Which jobs wait for others: those with after_jobs, also those of one workflow's run, or also those that keep
+    /// following one another
+    #[arg(long, value_name = "WHICH", value_parser = one_of(&DependencySource::ALL, DependencySource::name), default_value = "all")]
+    dependencies: DependencySource,
     #[command(flatten)]
     pub seed: Seed,
     #[command(flatten)]
@@ -36,19 +41,26 @@ pub struct ReplayFlags {
 }
 
 impl ReplayFlags {
-    /// Refuses a schedule or a report that would replace any input.
+    /// Refuses an output that would replace any input.
     pub fn protect<'a>(
         &'a self,
         inputs: impl IntoIterator<Item = &'a Path>,
-        report: Option<&'a PathBuf>,
+        outputs: impl IntoIterator<Item = &'a PathBuf>,
     ) -> Result<()> {
         let inputs = inputs.into_iter().chain(self.cluster.iter().map(PathBuf::as_path));
-        self.logs.protect(inputs, self.schedule.iter().chain(report))
+        self.logs.protect(inputs, self.schedule.iter().chain(outputs))
     }
 
     /// Returns no jobs for a scenario, which generates its own.
-    pub fn read_jobs(&self) -> Result<Vec<Job>> {
-        if self.scenario.is_some() { Ok(Vec::new()) } else { self.logs.read() }
+    pub fn read_jobs(&self) -> Result<(Vec<Job>, Dependencies)> {
+        let mut jobs = if self.scenario.is_some() { Vec::new() } else { self.logs.read()? };
+        let _bar = progress::spinner("finding dependencies");
+        let dependencies = infer_dependencies(&mut jobs, self.dependencies);
+        Ok((jobs, dependencies))
+    }
+
+    pub fn zone(&self) -> Zone {
+        self.logs.time_zone.clone().unwrap_or_default()
     }
 
     pub fn demand<'a>(&self, jobs: &'a [Job]) -> WorkloadSource<'a> {

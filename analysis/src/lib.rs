@@ -6,19 +6,23 @@
 //! simulated cluster, and a [`Study`] repeats that over changes to the cluster, seeds and sizes.
 
 mod compare;
+mod dependencies;
 mod diagnosis;
 mod evaluate;
 mod metrics;
 mod oracle;
 mod placement_rate;
+mod resizing;
 mod savings;
 mod scaling;
 mod settings;
 mod study;
+mod vpa;
 mod waits;
 mod whatif;
 
 pub use compare::{CompareError, Comparison, Measure, compare};
+pub use dependencies::{Dependencies, DependencySource, RepeatedPair, infer_dependencies};
 pub use diagnosis::{Change, Diagnosis, Evidence, Finding, Measure as RunMeasure, TimeSpent, diagnose};
 pub use evaluate::{
     Coverage, EvaluateOptions, Evaluation, Method, Prediction, SizingScore, evaluate, risk_curve,
@@ -29,8 +33,8 @@ pub use savings::{ExecutorSaving, JobSaving, StageSaving, savings};
 pub use scaling::ScalingPoint;
 pub use settings::{PasteSettings, format_property, settings};
 pub use study::{
-    Axis, Breakdown, Case, Estimate, Goal, GroupEffect, Point, PolicyRun, Realism, Results, Setting,
-    Smallest, Study, StudyError, Times, WorkloadSource,
+    Axis, Breakdown, Case, Deadline, DueRun, Estimate, Goal, GroupEffect, JobEffect, Point, PolicyRun,
+    Realism, Results, Setting, Smallest, Study, StudyError, Times, WorkloadSource, is_worse,
 };
 pub use waits::WaitTotal;
-pub use whatif::{PolicyName, WhatIf};
+pub use whatif::{Deployment, PolicyName, WhatIf};

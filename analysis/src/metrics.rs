@@ -41,6 +41,8 @@ pub struct Metrics {
     pub elastic_completion_s: Option<f64>,
     pub gang_wait_s: Option<f64>,
     pub node_hours: f64,
+    /// The largest share that any job took of the time until its deadline.
+    pub deadline_used: Option<f64>,
     pub usage: Usage,
 }
 
@@ -89,6 +91,7 @@ impl Metrics {
             })),
             gang_wait_s: finished().filter_map(|(_, job)| job.gang_wait_seconds).collect::<Mean>().value(),
             node_hours: usage.node_seconds / 3600.0,
+            deadline_used: None,
             usage,
         }
     }

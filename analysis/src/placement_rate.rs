@@ -31,7 +31,7 @@ fn ask(app: AppId, count: u32) -> Event {
 }
 
 pub fn placements_per_second(nodes: u32, apps: u32, time: Duration) -> Result<f64, PolicyError> {
-    let mut scheduler = Scheduler::new(Learner::default(), Systems::default()).learning_from_asks(true);
+    let mut scheduler = Scheduler::new(Learner::default(), Systems::default()).on_real_yarn(true);
     let node = |id| {
         Event::NodeAdded(NodeInfo::ordinary(NodeId(id), RackId(id % RACKS), TASK_SIZE.times(SLOTS_PER_NODE)))
     };

@@ -21,7 +21,7 @@ impl WhatIf<'_> {
     /// Returns the totals for the job at this index of the workload, in the order in which their reasons
     /// first applied.
     pub fn waits(&self, job: u32) -> Result<Vec<WaitTotal>, PolicyError> {
-        let scheduler = Scheduler::new(self.learner(), self.systems);
+        let scheduler = self.scheduler();
         let mut recorder = WaitRecorder {
             scheduler,
             job: self.workload.submission(job),

@@ -1,18 +1,45 @@
 //! What-if replays: one workload runs on one simulated cluster, under a policy chosen by name.
 
-use yarnwise_domain::{Policy, PolicyError};
+use yarnwise_domain::{Policy, PolicyError, SchedulerKind};
 use yarnwise_model::ModelFile;
-use yarnwise_scheduler::{Learner, Scheduler, Systems};
-use yarnwise_simulator::{BaselineKind, BaselineScheduler, Cluster, Replay, ReplayOptions, Workload, replay};
+use yarnwise_scheduler::{Learner, Scheduler, System, Systems};
+use yarnwise_simulator::{
+    BaselineKind, BaselineScheduler, Cluster, Disclosure, Replay, ReplayOptions, Workload, replay,
+};
 use yarnwise_sizing::Sizing;
 
 use crate::oracle::Oracle;
+use crate::resizing::Resizing;
+use crate::vpa::Vpa;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PolicyName {
     BaselineScheduler(BaselineKind),
+    /// Capacity, with each job sized by the rule of the Kubernetes Vertical Pod Autoscaler.
+    CapacityVpa,
     Learned,
     Oracle,
+}
+
+/// The parts of yarnwise that `learned` stands for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Deployment {
+    /// The plug-in places containers, and `submit` sizes them in steps.
+    #[default]
+    Full,
+    PlugIn,
+    /// The site's own scheduler places them.
+    Sizing,
+    /// As `Full`, but told all that the stub knows at a submission, and cutting sizes at once.
+    Ideal,
+}
+
+impl Deployment {
+    pub const ALL: [Self; 4] = [Self::Full, Self::PlugIn, Self::Sizing, Self::Ideal];
+
+    pub fn name(self) -> &'static str {
+        ["full", "plugin", "sizing", "ideal"][self as usize]
+    }
 }
 
 impl PolicyName {
@@ -20,13 +47,14 @@ impl PolicyName {
     pub const CAPACITY: Self = Self::BaselineScheduler(BaselineKind::Capacity);
     pub const FAIR: Self = Self::BaselineScheduler(BaselineKind::Fair);
     pub const HAMA: Self = Self::BaselineScheduler(BaselineKind::Hama);
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::FIFO,
         Self::CAPACITY,
         Self::FAIR,
         Self::BaselineScheduler(BaselineKind::CapacityDefault),
         Self::BaselineScheduler(BaselineKind::FairDefault),
         Self::HAMA,
+        Self::CapacityVpa,
         Self::Learned,
         Self::Oracle,
     ];
@@ -39,6 +67,7 @@ impl PolicyName {
             Self::BaselineScheduler(BaselineKind::CapacityDefault) => "capacity-default",
             Self::BaselineScheduler(BaselineKind::FairDefault) => "fair-default",
             Self::BaselineScheduler(BaselineKind::Hama) => "hama",
+            Self::CapacityVpa => "capacity-vpa",
             Self::Learned => "learned",
             Self::Oracle => "oracle",
         }
@@ -53,6 +82,7 @@ pub struct WhatIf<'a> {
     pub model: Option<&'a ModelFile>,
     pub sizing: Sizing,
     pub systems: Systems,
+    pub deployment: Deployment,
     pub options: ReplayOptions,
 }
 
@@ -65,29 +95,59 @@ impl<'a> WhatIf<'a> {
             model: None,
             sizing: Sizing::default(),
             systems: Systems::default(),
+            deployment: Deployment::default(),
             options,
         }
     }
 
     pub fn run(&self, name: PolicyName) -> Result<Replay, PolicyError> {
+        let stock = |kind| BaselineScheduler::on(self.cluster, kind);
         match name {
-            PolicyName::BaselineScheduler(kind) => {
-                self.replay(&mut BaselineScheduler::on(self.cluster, kind))
+            PolicyName::BaselineScheduler(kind) => self.replay(&mut stock(kind)),
+            PolicyName::CapacityVpa => self.replay(&mut Resizing::new(
+                stock(BaselineKind::Capacity),
+                Vpa::new(self.sizing),
+                Systems::default(),
+            )),
+            PolicyName::Learned if self.deployment == Deployment::Sizing => {
+                let is_fair = self
+                    .cluster
+                    .config()
+                    .scheduler
+                    .as_ref()
+                    .is_some_and(|rules| rules.kind == SchedulerKind::Fair);
+                let kind = if is_fair { BaselineKind::Fair } else { BaselineKind::Capacity };
+                self.replay(&mut Resizing::new(stock(kind), self.learner(), self.systems))
             }
-            PolicyName::Learned => self.replay(&mut Scheduler::new(self.learner(), self.systems)),
+            PolicyName::Learned => self.replay(&mut self.scheduler()),
             PolicyName::Oracle => {
                 let oracle = Oracle::new(self.learner(), self.workload, self.sizing.maximum_mb);
-                self.replay(&mut Scheduler::new(oracle, self.systems))
+                Self { deployment: Deployment::Ideal, ..*self }
+                    .replay(&mut Scheduler::new(oracle, self.systems))
             }
         }
     }
 
     pub(crate) fn replay(&self, policy: &mut dyn Policy) -> Result<Replay, PolicyError> {
-        replay(self.workload, self.cluster, policy, self.options)
+        let disclosure = if self.deployment == Deployment::Ideal {
+            Disclosure::Everything
+        } else {
+            self.options.disclosure
+        };
+        replay(self.workload, self.cluster, policy, ReplayOptions { disclosure, ..self.options })
     }
 
-    pub(crate) fn learner(&self) -> Learner {
-        let mut learner = Learner::new(self.sizing);
+    pub(crate) fn scheduler(&self) -> Scheduler<Learner> {
+        let is_sizing_off = self.deployment == Deployment::PlugIn;
+        Scheduler::new(
+            self.learner(),
+            if is_sizing_off { self.systems.and_without(System::Sizing) } else { self.systems },
+        )
+    }
+
+    fn learner(&self) -> Learner {
+        let max_cut = self.sizing.max_cut.or((self.deployment == Deployment::Ideal).then_some(1.0));
+        let mut learner = Learner::new(Sizing { max_cut, ..self.sizing });
         if let Some(file) = self.model {
             learner.adopt(file);
         }

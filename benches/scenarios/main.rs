@@ -1,6 +1,8 @@
-//! Runs the built-in scenarios and prints Markdown tables: each scenario's targets, and then an ablation
-//! that shows what each system contributes.
+//! Runs the built-in scenarios and prints Markdown tables: each scenario's targets, each gain over load, and
+//! an ablation that shows what each system contributes.
 
+mod curves;
+mod dynamic_allocation;
 mod targets;
 mod trial;
 
@@ -56,16 +58,11 @@ fn main() -> Result<()> {
             );
         }
     }
-    let yarn_schedulers = &PolicyName::ALL[..5];
+    curves::print()?;
+    let rivals = [&PolicyName::ALL[..5], &[PolicyName::CapacityVpa]].concat();
     let tuned = &PolicyName::ALL[..3];
     let self_learning = [System::SelfLearning, System::Sizing, System::Ordering, System::Types];
-    table(
-        Scenario::SelfLearning,
-        None,
-        yarn_schedulers,
-        &self_learning,
-        &[MEAN, P95, CPU, MEMORY, LOCAL, FAIRNESS],
-    )?;
+    table(Scenario::SelfLearning, None, &rivals, &self_learning, &[MEAN, P95, CPU, MEMORY, LOCAL, FAIRNESS])?;
     table(Scenario::SelfLearning, Some(ROOMY), tuned, &[], &[MEAN, P95, LOCAL])?;
     table(
         Scenario::Locality,

@@ -22,7 +22,7 @@ impl Trial {
     pub fn on(cluster: &Cluster, scenario: Scenario, policy: PolicyName, without: &[System]) -> Result<Self> {
         let runs = (1..=5).map(|seed| {
             let workload = scenario.workload(cluster, seed);
-            let whatif = WhatIf::new(&workload, cluster, ReplayOptions { seed, keeps_attempts: false });
+            let whatif = WhatIf::new(&workload, cluster, ReplayOptions { seed, ..ReplayOptions::default() });
             let replay = WhatIf { systems: Systems::without(without), ..whatif }.run(policy)?;
             Ok(TrialRun { metrics: Metrics::of(&replay, &workload), workload, replay })
         });

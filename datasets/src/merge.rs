@@ -186,6 +186,7 @@ fn fill_gaps(job: &mut Job, other: Job) {
         (&mut ours.queue, theirs.queue),
         (&mut ours.query, theirs.query),
         (&mut outcome.label, other.outcome.label),
+        (&mut job.workflow, other.workflow),
     ] {
         if own.is_empty() {
             *own = given;

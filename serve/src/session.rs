@@ -111,7 +111,7 @@ impl Session {
         let advisor =
             ServedAdvisor::new(self.hub.writer.clone(), self.hub.rules.clone(), name.clone(), source, veto);
         let start = if is_shadow { Scheduler::listening } else { Scheduler::new };
-        let scheduler = start(advisor, rules.config.startup.systems).learning_from_asks(hello.sizes_fixed);
+        let scheduler = start(advisor, rules.config.startup.systems).on_real_yarn(hello.sizes_fixed);
         Ok(ConnectedCluster::new(name, hello.epoch, is_shadow, scheduler))
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use yarnwise_analysis::{
-    Axis, Case, EvaluateOptions, PolicyName, PolicyRun, Setting, Study, WorkloadSource, diagnose,
+    Axis, Case, Deployment, EvaluateOptions, PolicyName, PolicyRun, Setting, Study, WorkloadSource, diagnose,
 };
 use yarnwise_datasets::sample;
 use yarnwise_domain::{Framework, Job};
@@ -28,7 +28,8 @@ const CLUSTER: &str =
     "minimum_allocation_mb = 128\n[[nodes]]\ncount = 4\nvcores = 8\nmemory_mb = 8192\nracks = 2";
 /// The replayed jobs are crowded until their requests hold this much on average: nine tenths of the cluster.
 const HELD_MB: f64 = 0.9 * 4.0 * 8192.0;
-const STOCK: [PolicyName; 3] = [PolicyName::FIFO, PolicyName::CAPACITY, PolicyName::FAIR];
+const RIVALS: [PolicyName; 4] =
+    [PolicyName::FIFO, PolicyName::CAPACITY, PolicyName::FAIR, PolicyName::CapacityVpa];
 
 /// Train on built-in history, serve, drive the server from the RM stub, and compare with stock YARN
 #[derive(clap::Args)]
@@ -85,28 +86,31 @@ impl Demo {
             demand: WorkloadSource::History(&later),
             model: Some(&file),
             systems: Systems::default(),
+            deployment: Deployment::Full,
+            deadline: None,
             first_seed: seed,
             seeds: 1,
             progress: &|_, _| {},
         };
-        let mut results = study.run(&case, &STOCK, false)?;
+        let mut results = study.run(&case, &RIVALS, false)?;
         let hello = Hello { cluster: STUB_CLUSTER.into(), is_simulated: true, ..Hello::default() };
         let mut remote = Client::connect(server.url(), &Credentials::default())?.into_policy(&hello)?;
         let ours = replay(
             &results.workload,
             &case.cluster,
             &mut remote,
-            ReplayOptions { seed, keeps_attempts: false },
+            ReplayOptions { seed, ..ReplayOptions::default() },
         )?;
         results.runs.push(PolicyRun::single(PolicyName::Learned, ours, &results.workload));
 
-        // FIFO is the baseline, since with such small jobs Capacity and Fair wait mostly on their cap for
-        // application masters.
-        let mut report = WhatifReport::new(results, Some(PolicyName::FIFO));
+        let mut report = WhatifReport::new(results, Some(PolicyName::CAPACITY));
         let shown = report.show(self.output.format, &[]);
         let loads = Axis { setting: Setting::Load, values: vec![0.5, 1.0, 1.5, 2.0] };
-        report.sweep =
-            Study { seeds: 5, ..study }.sweep(&case, &[loads], &[PolicyName::FIFO, PolicyName::Learned])?;
+        report.sweep = Study { seeds: 5, ..study }.sweep(
+            &case,
+            &[loads],
+            &[PolicyName::CAPACITY, PolicyName::Learned],
+        )?;
         let mut page = page::whatif(&report, accuracy.as_ref());
         let diagnoses = diagnose(&recorded, |job| job.submission.framework == Framework::Spark, &[]);
         if let Some(worst) = diagnoses.first() {

@@ -41,11 +41,14 @@ pub struct Rm {
 impl Rm {
     pub fn run(self) -> Result<()> {
         self.replay.protect([], None)?;
-        let jobs = self.replay.read_jobs()?;
+        let (jobs, dependencies) = self.replay.read_jobs()?;
         let (assembled, Case { cluster, .. }, workload) =
             self.replay.prepare(self.replay.demand(&jobs), Sizing::default())?;
-        let options =
-            ReplayOptions { seed: self.replay.seed.seed, keeps_attempts: self.replay.schedule.is_some() };
+        let options = ReplayOptions {
+            seed: self.replay.seed.seed,
+            keeps_attempts: self.replay.schedule.is_some(),
+            ..ReplayOptions::default()
+        };
         let servers = ServerLink::new(self.server, self.credentials.into(), &self.cluster_name, self.timeout);
         let mut paced = PacedPolicy { policy: servers.into_policy()?, speed: self.speed, start: None };
         let result = replay(&workload, &cluster, &mut paced, options)?;
@@ -64,6 +67,7 @@ impl Rm {
         let results = Results { runs: vec![PolicyRun::single(name, result, &workload)], workload, cluster };
         self.replay.save_schedule(&results)?;
         let report = WhatifReport {
+            dependencies,
             caveats: assembled.caveats,
             setup_warnings: assembled.setup_warnings,
             ..WhatifReport::new(results, None)

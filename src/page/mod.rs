@@ -27,6 +27,9 @@ const ROWS_SHOWN: usize = 40;
 pub struct Page {
     title: &'static str,
     setting: String,
+    /// The first sentence has the answer.
+    verdict: Vec<String>,
+    is_yes: Option<bool>,
     warnings: Vec<String>,
     /// Each card has a caption, a figure and what the figure compares with.
     cards: Vec<[String; 3]>,
@@ -39,6 +42,7 @@ pub struct Page {
 struct Section {
     title: String,
     text: String,
+    list: Vec<String>,
     chart: Option<Chart>,
     timeline: Option<Timeline>,
     stages: Option<StageBars>,
@@ -57,6 +61,12 @@ impl Page {
                 chart,
                 ..Section::default()
             });
+        }
+    }
+
+    fn add_list(&mut self, title: &str, list: Vec<String>) {
+        if !list.is_empty() {
+            self.sections.push(Section { title: title.into(), list, ..Section::default() });
         }
     }
 

@@ -29,16 +29,17 @@ fn mean(row: &Value) -> f64 {
 }
 
 #[test]
-fn the_words_come_above_the_table_and_a_replay_far_from_the_logs_is_said_first() {
+fn the_words_come_above_the_table_and_the_verdict_says_if_the_replay_is_far_from_the_logs() {
     let near = workplace(62).run("whatif jobs.csv --cluster nodes.toml");
     assert!(
-        near.starts_with("With yarnwise in place of capacity")
+        near.starts_with("Yes: yarnwise is a gain over capacity")
             && near.find("within 20%").unwrap() < near.find("Policy").unwrap(),
         "{near}"
     );
     let far = ask(&workplace(90), "");
     assert!(
-        far["summary"][0].as_str().unwrap().starts_with("Trust this only so far")
+        far["summary"][0].as_str().unwrap().contains("only a guide")
+            && far["summary"][1].as_str().unwrap().starts_with("Trust this only so far")
             && far["realism"]["logged_mean_s"] == 90.0
     );
 }
@@ -90,7 +91,7 @@ fn a_proposed_limit_slows_its_own_queue_most_and_whoever_is_moved_there() {
         .collect();
     assert!(mean(changed[0]) > 115.0 && mean(changed[1]) < mean(changed[0]), "{changed:?}");
     assert!(
-        answer["summary"][0].as_str().unwrap().contains("Worse off: every queue"),
+        answer["verdict"]["yes"] == false && answer["summary"].to_string().contains("Worse off: every queue"),
         "{}",
         answer["summary"]
     );

@@ -2,6 +2,7 @@
 
 mod advising;
 mod analysing;
+mod deciding;
 mod diagnosing;
 mod durability;
 mod failover;

@@ -1,10 +1,12 @@
 use crate::sandbox::Sandbox;
 
 #[test]
-fn the_demo_compares_four_policies_on_the_same_jobs() {
-    let policies = Sandbox::new().json("demo")["policies"].as_array().unwrap().clone();
+fn the_demo_compares_yarnwise_with_capacity_on_the_same_jobs() {
+    let demo = Sandbox::new().json("demo");
+    assert_eq!(demo["baseline"], "capacity");
+    let policies = demo["policies"].as_array().unwrap();
     let names: Vec<_> = policies.iter().map(|row| row["policy"].as_str().unwrap()).collect();
-    assert_eq!(names, ["fifo", "capacity", "fair", "learned"]);
+    assert_eq!(names, ["fifo", "capacity", "fair", "capacity-vpa", "learned"]);
     assert!(
         policies
             .iter()
@@ -28,6 +30,54 @@ fn the_stub_gets_the_same_schedule_over_grpc_as_in_process() {
         sandbox.run(&format!("whatif {replay} --policy learned --risk 0.2 {model} --schedule local.csv"));
         assert!(sandbox.read("local.csv").contains("out_of_memory"), "the test should cover kills");
         assert!(sandbox.read("remote.csv") == sandbox.read("local.csv"));
+    }
+}
+
+#[test]
+fn a_sites_limits_and_preemption_reach_the_server_whole() {
+    let sandbox = Sandbox::new();
+    let configuration = |settings: &[(&str, &str)]| {
+        let property = |(key, value): &(&str, &str)| {
+            format!("<property><name>yarn.{key}</name><value>{value}</value></property>")
+        };
+        format!("<configuration>{}</configuration>", settings.iter().map(property).collect::<String>())
+    };
+    sandbox.write(
+        "capacity.xml",
+        configuration(&[
+            ("resourcemanager.scheduler.monitor.enable", "true"),
+            ("scheduler.capacity.root.queues", "a,b"),
+            ("scheduler.capacity.root.a.capacity", "25"),
+            ("scheduler.capacity.root.a.user-limit-factor", "3"),
+            ("scheduler.capacity.root.b.capacity", "75"),
+            ("scheduler.capacity.root.b.max-parallel-apps", "1"),
+        ]),
+    );
+    sandbox.write(
+        "fair.xml",
+        "<allocations><queue name='a'><maxResources>75%</maxResources></queue>
+         <queue name='b'><weight>3</weight><maxRunningApps>1</maxRunningApps></queue>
+         <defaultFairSharePreemptionTimeout>5</defaultFairSharePreemptionTimeout></allocations>",
+    );
+    sandbox.write("site.xml", configuration(&[("scheduler.fair.preemption", "true")]));
+    sandbox.write("nodes.toml", "[[nodes]]\ncount = 2\nvcores = 8\nmemory_mb = 8192");
+    sandbox.write(
+        "jobs.csv",
+        "job_id,user,queue,submit_time,tasks,task_seconds,requested_memory_mb
+         1,ann,a,2024-01-01T00:00:00Z,16,900,1024
+         2,bob,b,2024-01-01T00:01:00Z,12,300,1024
+         3,bob,b,2024-01-01T00:02:00Z,2,10,1024",
+    );
+    for scheduler in ["capacity", "fair"] {
+        let server = sandbox.serve(&format!("--state {scheduler}"));
+        let replay = format!("jobs.csv --cluster nodes.toml --cluster site.xml --cluster {scheduler}.xml");
+        sandbox.run(&format!("rm {replay} --server {} --schedule remote.csv", server.url));
+        sandbox.run(&format!("whatif {replay} --policy learned --schedule local.csv"));
+        assert!(
+            sandbox.read("local.csv").contains("preempted"),
+            "the test should cover {scheduler}'s preemption"
+        );
+        assert!(sandbox.read("remote.csv") == sandbox.read("local.csv"), "{scheduler}");
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use yarnwise_domain::JobGraph;
+use yarnwise_domain::{JobGraph, Timestamp};
 
 use crate::plan::JobPlan;
 
@@ -40,5 +40,40 @@ impl Followers {
             }
         }
         followers
+    }
+}
+
+/// Where each job lies in its pipeline.
+pub struct Pipelines {
+    began: Vec<Timestamp>,
+    followers: Followers,
+}
+
+impl Pipelines {
+    pub(crate) fn of(jobs: &[JobPlan]) -> Self {
+        let followers = Followers::among(jobs);
+        let mut began: Vec<Timestamp> = jobs.iter().map(|job| job.submission.submit_time).collect();
+        let mut waits = followers.waits.clone();
+        let mut ready: Vec<u32> =
+            followers.of_job.keys().copied().filter(|job| !waits.contains_key(job)).collect();
+        while let Some(job) = ready.pop() {
+            for &follower in followers.of_job.get(&job).into_iter().flatten() {
+                began[follower as usize] = began[follower as usize].min(began[job as usize]);
+                let wait = waits.get_mut(&follower).expect("every follower has a wait");
+                wait.predecessors -= 1;
+                ready.extend((wait.predecessors == 0).then_some(follower));
+            }
+        }
+        Self { began, followers }
+    }
+
+    /// Returns the logged submission of the earliest job that this one waits for, directly or not, or its own.
+    pub fn began(&self, job: u32) -> Timestamp {
+        self.began[job as usize]
+    }
+
+    /// Says whether the job follows others, and none follows it.
+    pub fn is_last(&self, job: u32) -> bool {
+        self.followers.waits.contains_key(&job) && !self.followers.of_job.contains_key(&job)
     }
 }

@@ -12,6 +12,8 @@ pub(crate) struct JobPlan {
     pub submission: Arc<Submission>,
     pub graph: StageGraph,
     pub label: String,
+    pub workflow: String,
+    pub is_copy: bool,
     /// The logged start and finish show how long a job's followers waited.
     pub logged_start: Option<Timestamp>,
     pub logged_finish: Option<Timestamp>,
@@ -109,6 +111,8 @@ impl JobPlan {
             graph: submission.graph().expect("stages that name no parents form a chain"),
             submission: Arc::new(submission),
             label: String::new(),
+            workflow: String::new(),
+            is_copy: false,
             logged_start: None,
             logged_finish: None,
             logged_seconds: None,

@@ -1,5 +1,6 @@
 //! Variations of a workload: its load is scaled by resampling its jobs, and jobs are moved to other queues.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -69,6 +70,7 @@ impl Workload {
                         ..(*job.submission).clone()
                     }),
                     logged_seconds: None,
+                    is_copy: true,
                     ..job.clone()
                 });
             }
@@ -79,21 +81,24 @@ impl Workload {
         self.jobs.sort_by_key(|job| job.submission.submit_time);
     }
 
-    /// Applies the moves, and expands short queue names. Logs often give only the last part of a queue's
-    /// path, which is enough if just one leaf queue has that name.
+    /// Applies the site's placement rules and then the moves, and expands short queue names. Logs often give only
+    /// the last part of a queue's path, which is enough if just one leaf queue has that name.
     pub fn assign_queues(&mut self, cluster: &Cluster, moves: &[Move]) {
         let queues = &cluster.config().queues;
-        let leaves = queues.leaves();
+        let mut paths = BTreeMap::<String, Option<String>>::new();
+        for (path, _) in queues.leaves() {
+            let leaf = path.rsplit('.').next().unwrap_or_default().to_owned();
+            paths.entry(leaf).and_modify(|only| *only = None).or_insert(Some(path));
+        }
+        let complete = |named: &str| {
+            let path = paths.get(queue_name(named)).and_then(Option::as_deref);
+            path.filter(|_| queues.find(named).is_none()).unwrap_or(named).to_owned()
+        };
+        let placement = cluster.placement_rules();
         for (index, job) in (0..).zip(&mut self.jobs) {
-            let named = moves
-                .iter()
-                .find(|rule| rule.takes(&job.submission))
-                .map_or(&job.submission.queue, |rule| &rule.to);
-            let paths = leaves.iter().map(|(path, _)| path);
-            let mut matches = paths.filter(|path| path.rsplit('.').next() == Some(queue_name(named)));
-            let full_path =
-                matches.next().filter(|_| matches.next().is_none() && queues.find(named).is_none());
-            let queue = full_path.unwrap_or(named).clone();
+            let moved = moves.iter().find(|rule| rule.takes(&job.submission)).map(|rule| complete(&rule.to));
+            let placed = || placement.as_ref()?.place(&job.submission, queues, complete);
+            let queue = moved.or_else(placed).unwrap_or_else(|| complete(&job.submission.queue));
             if queue != job.submission.queue {
                 let submission = Arc::make_mut(&mut job.submission);
                 let logged_queue = std::mem::replace(&mut submission.queue, queue);

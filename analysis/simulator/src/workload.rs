@@ -9,9 +9,9 @@ use yarnwise_domain::{
     StageRequest, Status, Submission, Timestamp, digest,
 };
 
-use crate::Cluster;
 use crate::plan::{JobPlan, StagePlan, TaskSpec, Timing};
 use crate::pool_plan::PoolPlan;
+use crate::{Cluster, Pipelines};
 
 const MAX_ALLOCATED_CONTAINERS: f64 = 100_000.0;
 
@@ -78,6 +78,19 @@ impl Workload {
 
     pub fn label(&self, job: u32) -> &str {
         &self.jobs[job as usize].label
+    }
+
+    pub fn workflow(&self, job: u32) -> &str {
+        &self.jobs[job as usize].workflow
+    }
+
+    /// Says whether the job was added to raise the load.
+    pub fn is_copy(&self, job: u32) -> bool {
+        self.jobs[job as usize].is_copy
+    }
+
+    pub fn pipelines(&self) -> Pipelines {
+        Pipelines::of(&self.jobs)
     }
 
     pub fn logged_seconds(&self, job: u32) -> Option<f64> {
@@ -211,6 +224,8 @@ fn plan(job: &Job, mapper: &ReplicaMapper, gaps: &mut Gaps) -> Option<JobPlan> {
         logged_start: job.outcome.start_time,
         logged_finish: job.outcome.finish_time,
         label: job.outcome.label.clone(),
+        workflow: job.workflow.clone(),
+        is_copy: false,
         logged_seconds: logged_seconds(job),
         master: job.master_memory_mb.map(|memory_mb| Resources::new(memory_mb.into(), 1)),
         pool: pool.filter(|_| job.submission.framework.is_tez() || stages[0].has_executors).map(Arc::new),
@@ -274,6 +289,7 @@ fn plan_from_allocation(job: &Job) -> Option<JobPlan> {
     let submission = Submission { stages: vec![request], ..job.submission.clone() };
     Some(JobPlan {
         label: outcome.label.clone(),
+        workflow: job.workflow.clone(),
         logged_start: outcome.start_time,
         logged_finish: outcome.finish_time,
         logged_seconds: logged_seconds(job),

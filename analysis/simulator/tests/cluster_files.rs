@@ -21,7 +21,7 @@ fn capacity(settings: &str) -> String {
 /// Each leaf with its guarantee and limit, in percent.
 fn queues(cluster: &Cluster) -> String {
     let rules = cluster.config().queues.leaves().into_iter().map(|(path, rule)| {
-        format!("{} {:.0}/{:.0}", &path[5..], 100.0 * rule.guarantee, 100.0 * rule.limit)
+        format!("{} {:.0}/{:.0}", &path[5..], 100.0 * rule.guarantee, 100.0 * rule.limit.memory)
     });
     rules.collect::<Vec<_>>().join(", ")
 }
@@ -69,16 +69,38 @@ fn fair_shares_follow_weights_within_minimums_and_maximums() {
         </queue></allocations>",
     );
     assert_eq!(queues(&cluster), "a 20/20, b 50/100, default 30/100");
-    assert!(
-        unmodelled(&summary).starts_with("maxRunningApps 1; vcores in minResources")
-            && unmodelled(&summary).contains("did you mean weight?")
+    assert_eq!(unmodelled(&summary), "wieght (did you mean weight?) 1; ");
+}
+
+#[test]
+fn only_what_would_change_a_schedule_is_listed_and_never_by_value() {
+    let harmless =
+        "a.user-limit-factor=2 a.state=RUNNING a.acl_submit_applications=ann a.maximum-applications=10000";
+    let settings =
+        format!("queues=a,b a.capacity=50 b.capacity=50 {harmless} b.state=STOPPED c.capacity=hunter2");
+    assert_eq!(
+        unmodelled(&applied(&capacity(&settings)).1),
+        "root.c.capacity, whose queue is not listed 1; state 1; "
     );
 }
 
 #[test]
-fn what_is_not_modelled_is_listed_by_name_and_never_by_value() {
-    let summary = applied(&capacity("queues=a,b a.capacity=50 b.capacity=50 a.user-limit-factor=2 b.user-limit-factor=2 c.capacity=hunter2")).1;
-    assert_eq!(unmodelled(&summary), "c.capacity 1; user-limit-factor 2; ");
+fn fairs_amounts_are_read_in_every_spelling() {
+    for amount in [
+        "25600 mb, 20 vcores",
+        "25600mb,20vcores",
+        "20 vcores 25600 MB",
+        "vcores=20, memory-mb=25600",
+        "memory-mb=25%, vcores=25%",
+        "25% cpu, 25.0% memory",
+        "25%",
+    ] {
+        let file = format!(
+            "<allocations><queue name='a'><maxResources>{amount}</maxResources></queue></allocations>"
+        );
+        let limit = applied(&file).0.config().queues.find("a").unwrap().limit;
+        assert_eq!([limit.memory, limit.vcores], [0.25; 2], "{amount}");
+    }
 }
 
 #[test]

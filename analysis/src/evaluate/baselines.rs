@@ -11,6 +11,7 @@ use yarnwise_sizing::{SiteLimits, Sizing};
 use super::{attempts, need_mb};
 
 const MARGIN: f64 = 1.15;
+pub(crate) const VPA_PERCENTILE: f64 = 0.9;
 const KEPT_PEAKS: usize = 1000;
 
 /// A way of sizing containers.
@@ -38,7 +39,7 @@ impl Method {
     }
 }
 
-pub(super) struct Baselines {
+pub(crate) struct Baselines {
     sizing: Sizing,
     peaks: FxHashMap<u64, PeakWindow>,
 }
@@ -74,6 +75,12 @@ impl Baselines {
         }
     }
 
+    /// Returns `None` until the stage has shown a peak.
+    pub fn percentile_with_margin(&self, job: &NormalisedJob, stage: usize, share: f64) -> Option<f64> {
+        let peaks = &self.peaks.get(&stage_key(job, stage))?.sorted;
+        Some(MARGIN * f64::from(peaks[((share * peaks.len() as f64) as usize).min(peaks.len() - 1)]))
+    }
+
     /// Returns the sizes that the method would try in turn, or nothing if it has no size to offer.
     pub fn attempts(&self, method: Method, job: &NormalisedJob, stage: usize, outcome: &Outcome) -> Vec<u32> {
         let limits = self.sizing.limits(job.submission, stage);
@@ -81,29 +88,26 @@ impl Baselines {
         // Only the user's maximum caps a size, as it does for yarnwise.
         let granted = |size: f64| SiteLimits { maximum_mb: self.sizing.maximum_mb, ..limits }.granted(size);
         let requested = job.submission.stages[stage].containers.memory_mb.filter(|&mb| mb > 0);
-        let percentile_with_margin = |share: f64| {
-            let peaks = self.peaks.get(&stage_key(job, stage)).map(|peaks| &peaks.sorted);
-            match peaks {
-                Some(peaks) => {
-                    let rank = ((share * peaks.len() as f64) as usize).min(peaks.len() - 1);
-                    f64::from(peaks[rank]) * MARGIN
-                }
-                None => f64::from(requested.unwrap_or(ContainerGroup::DEFAULT_MEMORY_MB)),
-            }
-        };
+        let unlearned_mb = f64::from(requested.unwrap_or(ContainerGroup::DEFAULT_MEMORY_MB));
+        let percentile_with_margin =
+            |share| self.percentile_with_margin(job, stage, share).unwrap_or(unlearned_mb);
         let first = match method {
             Method::Requested => requested.map(f64::from),
-            Method::Vpa => Some(percentile_with_margin(0.9)),
+            Method::Vpa => Some(percentile_with_margin(VPA_PERCENTILE)),
             Method::MaximumPlus15 => Some(percentile_with_margin(1.0)),
             Method::Oracle => need_mb,
             Method::Yarnwise => None,
         };
-        let next = |killed: u32| match (method, f64::from(killed)) {
-            (Method::Requested, killed) => granted(2.0 * killed),
-            (_, killed) => granted((killed * 1.2).max(killed + 100.0)),
+        let next = |killed_mb: u32| match method {
+            Method::Requested => granted(2.0 * f64::from(killed_mb)),
+            _ => granted(size_after_kill(killed_mb)),
         };
         first.map(|size| attempts(granted(size), need_mb, next)).unwrap_or_default()
     }
+}
+
+pub(super) fn size_after_kill(killed_mb: u32) -> f64 {
+    (1.2 * f64::from(killed_mb)).max(f64::from(killed_mb) + 100.0)
 }
 
 /// Jobs without a name are grouped by their user and their request.

@@ -1,7 +1,7 @@
 //! Prequential (test, then train) evaluation: history is replayed through the learner that the server runs.
 //! Each job is advised only from the jobs that had finished before it was submitted.
 
-mod baselines;
+pub(crate) mod baselines;
 mod report;
 mod sizing_score;
 

@@ -1,7 +1,9 @@
 //! Answers an analyst's questions by replaying a case under several policies and seeds, in parallel.
 
+mod deadline;
 mod effects;
 mod estimate;
+mod job_effects;
 mod smallest;
 mod sweep;
 
@@ -12,9 +14,11 @@ use yarnwise_scheduler::Systems;
 use yarnwise_simulator::{Cluster, Move, Replay, ReplayOptions, Scenario, Workload};
 use yarnwise_sizing::Sizing;
 
-use crate::{Metrics, PolicyName, WhatIf};
+use crate::{Deployment, Metrics, PolicyName, WhatIf};
+pub use deadline::{Deadline, DueRun};
 pub use effects::{Breakdown, GroupEffect, Realism, Times};
 pub use estimate::Estimate;
+pub use job_effects::{JobEffect, is_worse};
 pub use smallest::{Goal, Smallest};
 pub use sweep::{Axis, Point, Setting};
 
@@ -39,6 +43,8 @@ pub struct Study<'a> {
     pub demand: WorkloadSource<'a>,
     pub model: Option<&'a ModelFile>,
     pub systems: Systems,
+    pub deployment: Deployment,
+    pub deadline: Option<&'a Deadline>,
     pub first_seed: u64,
     pub seeds: u64,
     /// This is called with the number of replays newly planned, and the number newly ended.
@@ -113,6 +119,32 @@ impl Study<'_> {
         self.run_planned(case, policies, keeps_attempts)
     }
 
+    /// Runs a case, and beside it the case before a change, if there is one.
+    pub fn run_both(
+        &self,
+        case: &Case,
+        before: Option<&Case>,
+        policies: &[PolicyName],
+        keeps_attempts: bool,
+    ) -> Result<(Results, Option<Results>), StudyError> {
+        let (results, before) = rayon::join(
+            || self.run(case, policies, keeps_attempts),
+            || before.map(|case| self.run(case, policies, false)),
+        );
+        Ok((results?, before.transpose()?))
+    }
+
+    /// Returns the runs of the plug-in alone, and of sizing alone.
+    pub fn parts(&self, case: &Case) -> Result<[PolicyRun; 2], StudyError> {
+        let alone = |deployment| {
+            Self { deployment, ..*self }
+                .run(case, &[PolicyName::Learned], false)
+                .map(|mut results| results.runs.remove(0))
+        };
+        let (plug_in, sizing) = rayon::join(|| alone(Deployment::PlugIn), || alone(Deployment::Sizing));
+        Ok([plug_in?, sizing?])
+    }
+
     pub fn whatif<'a>(
         &'a self,
         case: &'a Case,
@@ -125,6 +157,7 @@ impl Study<'_> {
             model: self.model,
             sizing: case.sizing,
             systems: self.systems,
+            deployment: self.deployment,
             options,
         }
     }
@@ -143,10 +176,19 @@ impl Study<'_> {
         let under_seed = |seed, keeps_attempts| {
             let workload = case.workload(self.demand, seed);
             let runs = policies.par_iter().map(|&policy| {
-                let replay =
-                    self.whatif(case, &workload, ReplayOptions { seed, keeps_attempts }).run(policy)?;
+                let replay = self
+                    .whatif(
+                        case,
+                        &workload,
+                        ReplayOptions { seed, keeps_attempts, ..ReplayOptions::default() },
+                    )
+                    .run(policy)?;
                 (self.progress)(0, 1);
-                Ok(PolicyRun::single(policy, replay, &workload))
+                let mut run = PolicyRun::single(policy, replay, &workload);
+                let due_runs =
+                    self.deadline.map(|deadline| deadline.runs(&workload, &run.replay)).unwrap_or_default();
+                run.by_seed[0].deadline_used = due_runs.iter().map(DueRun::time_used).reduce(f64::max);
+                Ok(run)
             });
             let runs = runs.collect::<Result<Vec<PolicyRun>, StudyError>>()?;
             Ok::<_, StudyError>(Results { cluster: case.cluster.clone(), workload, runs })

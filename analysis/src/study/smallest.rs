@@ -13,9 +13,13 @@ use crate::{Metrics, PolicyName};
 /// The search gives up after this many doublings in a row that gain almost nothing.
 const IDLE_DOUBLINGS: u32 = 2;
 
-/// The most seconds allowed for each of [`Goal::FIGURES`].
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Goal(pub [Option<f64>; 3]);
+pub struct Goal {
+    /// The most seconds allowed for each of [`Goal::FIGURES`].
+    pub seconds: [Option<f64>; 3],
+    /// Every run must meet the study's deadline, under every seed.
+    pub keeps_deadline: bool,
+}
 
 impl Goal {
     pub const FIGURES: [&str; 3] = ["mean", "p95", "longest"];
@@ -28,22 +32,29 @@ impl Goal {
             })
         };
         let ratio = |index: usize| {
-            let limit = self.0[index]?;
+            let limit = self.seconds[index]?;
             let seconds = figure(index).map_or(f64::INFINITY, |estimate| estimate.mean);
             Some(seconds / limit)
         };
-        (0..Self::FIGURES.len()).filter_map(ratio).fold(0.0, f64::max)
+        let deadlines =
+            run.by_seed.iter().filter_map(|metrics| metrics.deadline_used).filter(|_| self.keeps_deadline);
+        (0..Self::FIGURES.len()).filter_map(ratio).chain(deadlines).fold(0.0, f64::max)
     }
 }
 
-/// Parses a limit such as `p95=10m`, or several separated by commas.
+/// Parses a limit such as `p95=10m` or `deadline`, or several separated by commas.
 impl FromStr for Goal {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         let mut goal = Self::default();
         for part in text.split(',') {
-            let (name, time) = part.split_once('=').ok_or("give a figure and a time, such as p95=10m")?;
+            if part == "deadline" {
+                goal.keeps_deadline = true;
+                continue;
+            }
+            let (name, time) =
+                part.split_once('=').ok_or("give a figure and a time, such as p95=10m, or `deadline`")?;
             let unknown =
                 || format!("{name:?} is not mean, p95 or longest{}", suggestion(name, Self::FIGURES));
             let index = Self::FIGURES.iter().position(|known| *known == name).ok_or_else(unknown)?;
@@ -54,7 +65,7 @@ impl FromStr for Goal {
             let seconds = seconds
                 .filter(|seconds| (1e-3..1e9).contains(seconds))
                 .ok_or("give a time such as 90s, 10m or 1.5h")?;
-            goal.0[index] = Some(seconds);
+            goal.seconds[index] = Some(seconds);
         }
         Ok(goal)
     }

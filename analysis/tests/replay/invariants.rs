@@ -75,8 +75,7 @@ pub fn audited(workload: &Workload, cluster: &Cluster, seed: u64) -> Replay {
     let scheduler = Scheduler::new(Learner::default(), Systems::default());
     let (room, proposed, containers) = Default::default();
     let mut policy = Audited { scheduler, room, proposed, containers };
-    let replay =
-        replay(workload, cluster, &mut policy, ReplayOptions { seed, keeps_attempts: true }).unwrap();
+    let replay = replay(workload, cluster, &mut policy, ReplayOptions { seed, ..OPTIONS }).unwrap();
     assert!(policy.scheduler.is_idle() && policy.containers.is_empty());
     assert!(replay.jobs.iter().all(|job| job.fate != Fate::Stalled));
     assert_eq!(replay.usage.partial_gang_seconds, 0.0);
@@ -141,7 +140,7 @@ proptest! {
         }));
         let cluster = cluster_with(4, VARIED);
         let workload = Workload::new(&jobs, &cluster, seed);
-        let whatif = WhatIf::new(&workload, &cluster, ReplayOptions { seed, keeps_attempts: true });
+        let whatif = WhatIf::new(&workload, &cluster, ReplayOptions { seed, ..OPTIONS });
         for replay in PolicyName::ALL.map(|name| whatif.run(name).unwrap()).iter().chain([&audited(&workload, &cluster, seed)]) {
             assert_each_task_finished_once(&workload, replay);
             for attempt in &replay.attempts {

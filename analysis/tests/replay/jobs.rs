@@ -59,7 +59,7 @@ fn masters_deadlock_fifo_but_not_the_policies_that_limit_them() {
     let jobs = vec![Job { master_memory_mb: Some(2048), ..job(0, 1, 5.0, 1024, 100.0) }; 4];
     let stalled =
         |policy| run(&jobs, &cluster(1), policy).jobs.iter().filter(|job| job.fate == Fate::Stalled).count();
-    assert_eq!(PolicyName::ALL.map(stalled), [1, 0, 0, 0, 0, 0, 0, 0]);
+    assert_eq!(PolicyName::ALL.map(stalled), [1, 0, 0, 0, 0, 0, 0, 0, 0]);
 }
 
 #[test]

@@ -6,4 +6,5 @@ mod invariants;
 mod jobs;
 mod pools;
 mod setup;
+mod site_rules;
 mod systems;

@@ -2,7 +2,8 @@ pub use yarnwise_analysis::{PolicyName, WhatIf};
 pub use yarnwise_domain::*;
 pub use yarnwise_simulator::*;
 
-pub const OPTIONS: ReplayOptions = ReplayOptions { seed: 1, keeps_attempts: true };
+pub const OPTIONS: ReplayOptions =
+    ReplayOptions { seed: 1, keeps_attempts: true, disclosure: Disclosure::AsDeployed };
 
 pub fn cluster(nodes: u32) -> Cluster {
     cluster_with(nodes, "")

@@ -1,6 +1,6 @@
 //! The administrator's rules, which every policy works within.
 
-use crate::{Invalid, Limits, QueueRules, Resources, bounds};
+use crate::{Invalid, Limits, MAX_MEMORY_MB, QueueRules, Resources, SchedulerRules, bounds};
 
 const MAX_SPARE_NODES: f64 = 1e5;
 
@@ -8,6 +8,8 @@ const MAX_SPARE_NODES: f64 = 1e5;
 pub struct Config {
     pub limits: Limits,
     pub queues: QueueRules,
+    /// Without these, the queues' settings have no effect.
+    pub scheduler: Option<SchedulerRules>,
     /// The containers that one user's gangs may hold at once.
     pub gang_slots_per_user: Option<u32>,
     pub spare: Option<Spare>,
@@ -39,9 +41,16 @@ pub struct Spare {
 }
 
 impl Config {
+    pub fn counts_vcores(&self) -> bool {
+        self.scheduler.as_ref().is_none_or(|rules| rules.counts_vcores)
+    }
+
     pub fn validate(&self) -> Result<(), Invalid> {
         if self.limits.minimum.memory_mb() == 0 || !self.limits.minimum.fits_in(self.limits.maximum) {
             return Err(Invalid::new("minimum", "must have some memory, and fit in the maximum"));
+        }
+        if !(1..=MAX_MEMORY_MB.into()).contains(&self.limits.step_mb) {
+            return Err(Invalid::new("step_mb", format!("must be from 1 to {MAX_MEMORY_MB}")));
         }
         bounds::number("the number of spare nodes", self.spare.map(|spare| spare.nodes), MAX_SPARE_NODES)?;
         if self.spare.is_some_and(|spare| !self.limits.minimum.fits_in(spare.capacity)) {
@@ -51,6 +60,7 @@ impl Config {
         if !rates.iter().all(|rate| (0.1..=1e6).contains(rate)) {
             return Err(Invalid::new("node_mb_per_s or uplink_mb_per_s", "must be from 0.1 to 1000000"));
         }
+        self.scheduler.as_ref().map_or(Ok(()), SchedulerRules::validate)?;
         self.queues.validate()
     }
 }

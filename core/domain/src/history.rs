@@ -14,6 +14,8 @@ pub struct Job {
     pub master_memory_mb: Option<u32>,
     /// The list is empty where the source has only totals for each stage.
     pub attempts: Vec<Attempt>,
+    /// The jobs of one run of a workflow, or of one query, have the same id here. It is empty if that is unknown.
+    pub workflow: String,
     /// Only a Spark or Tez log gives a trace.
     pub trace: Option<Box<Trace>>,
 }

@@ -22,6 +22,8 @@ mod policy;
 mod queues;
 mod refusal;
 mod resources;
+mod scheduler_rules;
+mod share;
 mod site;
 mod stage;
 mod submission;
@@ -29,6 +31,7 @@ mod task_times;
 mod time;
 mod topological;
 mod trace;
+mod zone;
 
 pub use bitstream::Bitstream;
 pub use blocks::{BlockRequest, Replicas};
@@ -50,9 +53,14 @@ pub use policy::{
 pub use queues::{QueueRule, QueueRules, full_queue, queue_name, queue_steps};
 pub use refusal::{Explanation, Refusal};
 pub use resources::{Limits, MB_SECONDS_PER_GB_HOUR, Resources};
+pub use scheduler_rules::{
+    Preemption, QueueOrdering, QueueSettings, SchedulerKind, SchedulerRules, Starvation, UserLimit,
+};
+pub use share::Share;
 pub use site::Site;
 pub use stage::StageRequest;
 pub use submission::{Framework, JobKey, Submission, application_of_dag, job_serial};
 pub use task_times::{TaskBatch, TaskTimes};
 pub use time::Timestamp;
 pub use trace::{ExecutedStage, Trace};
+pub use zone::{TimeOfDay, Zone};

@@ -27,8 +27,8 @@ pub trait Policy {
     fn skip_heartbeats(&mut self, _count: u64) {}
 
     /// Under YARN's default calculator, only memory fills a node.
-    fn counts_vcores(&self) -> bool {
-        true
+    fn counts_vcores(&self, config: &Config) -> bool {
+        config.counts_vcores()
     }
 }
 

@@ -4,6 +4,8 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign, Sub, SubAssign};
 
+use crate::Share;
+
 pub const MB_SECONDS_PER_GB_HOUR: f64 = 1024.0 * 3600.0;
 
 const KINDS: usize = 3;
@@ -50,10 +52,19 @@ impl Resources {
 
     /// Returns whether this is within a limit that is a share of `whole`. FPGAs round up, so that a
     /// limit never shuts a queue out from them.
-    pub fn is_within(self, limit: f64, whole: Self) -> bool {
+    #[inline]
+    pub fn is_within(self, limit: Share, whole: Self) -> bool {
         // The margin lets a limit of a third admit one container of three.
-        self.dominant_share(whole) <= limit + 1e-9
-            && self.fpgas() as f64 <= (limit * whole.fpgas() as f64).ceil()
+        let fits =
+            |part: u64, share: f64, whole: u64| whole == 0 || part as f64 <= (share + 1e-9) * whole as f64;
+        fits(self.memory_mb(), limit.memory, whole.memory_mb())
+            && fits(self.vcores(), limit.vcores, whole.vcores())
+            && (self.fpgas() == 0 || self.fpgas() as f64 <= (limit.memory * whole.fpgas() as f64).ceil())
+    }
+
+    /// Rounds each amount up to a multiple of the step's. A step of zero leaves its amount alone.
+    pub fn rounded_up(self, step: Self) -> Self {
+        self.zip(step, |amount, step| amount.checked_next_multiple_of(step).unwrap_or(amount))
     }
 
     /// Returns how many of these fit in `room`.
@@ -140,20 +151,24 @@ impl fmt::Display for Resources {
     }
 }
 
-/// The smallest and largest container that a cluster grants. The smallest is also the rounding step.
-/// Only the nodes limit FPGAs.
+/// The smallest and largest container that a cluster grants. Only the nodes limit FPGAs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
     pub minimum: Resources,
     pub maximum: Resources,
+    /// Memory is rounded up to a multiple of this. Only Fair has another step than its minimum.
+    pub step_mb: u64,
 }
 
 impl Limits {
-    /// Applies YARN's rule: min(maximum, roundUp(max(ask, minimum), minimum)).
+    pub fn between(minimum: Resources, maximum: Resources) -> Self {
+        Self { minimum, maximum, step_mb: minimum.memory_mb() }
+    }
+
+    /// Applies YARN's rule: min(maximum, roundUp(max(ask, minimum), step)).
     pub fn round(&self, ask: Resources) -> Resources {
-        let rounded = ask
-            .each_max(self.minimum)
-            .zip(self.minimum, |amount, step| amount.checked_next_multiple_of(step).unwrap_or(amount));
+        let rounded =
+            ask.each_max(self.minimum).rounded_up(Resources::new(self.step_mb, self.minimum.vcores()));
         rounded.each_min(self.maximum).with_fpgas(ask.fpgas())
     }
 
@@ -165,7 +180,7 @@ impl Limits {
 impl Default for Limits {
     /// Returns Hadoop's default limits.
     fn default() -> Self {
-        Self { minimum: Resources::new(1024, 1), maximum: Resources::new(8192, 4) }
+        Self::between(Resources::new(1024, 1), Resources::new(8192, 4))
     }
 }
 

@@ -41,10 +41,10 @@ impl Site {
 }
 
 impl From<Limits> for Site {
-    fn from(Limits { minimum, maximum }: Limits) -> Self {
+    fn from(Limits { step_mb, maximum, .. }: Limits) -> Self {
         let bounded = |amount: u64, most: u32| Some(amount.clamp(1, most.into()) as u32);
         Self {
-            step_mb: bounded(minimum.memory_mb(), MAX_MEMORY_MB),
+            step_mb: bounded(step_mb, MAX_MEMORY_MB),
             maximum_mb: bounded(maximum.memory_mb(), MAX_MEMORY_MB),
             maximum_vcores: bounded(maximum.vcores(), bounds::MAX_VCORES as u32),
             virtual_ratio: None,

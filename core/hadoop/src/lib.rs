@@ -12,6 +12,7 @@ pub mod site;
 pub mod spark;
 pub mod tags;
 pub mod tez;
+pub mod workflow;
 mod xml;
 
 pub use death::{Death, Utilisation};

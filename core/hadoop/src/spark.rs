@@ -27,6 +27,8 @@ const KEPT: &str = "app.id app.name app.startTime \
     executor.memoryOverheadFactor executor.minMemoryOverhead executor.pyspark.memory memory.offHeap.enabled \
     memory.offHeap.size dynamicAllocation.enabled dynamicAllocation.initialExecutors dynamicAllocation.minExecutors \
     dynamicAllocation.maxExecutors dynamicAllocation.executorIdleTimeout sql.adaptive.enabled \
+    airflow.ctx.dag_id airflow.ctx.dag_run_id oozie.job.id openlineage.rootParentRunId \
+    yarn.appMasterEnv.AIRFLOW_CTX_DAG_ID yarn.appMasterEnv.AIRFLOW_CTX_DAG_RUN_ID \
     sql.shuffle.partitions sql.files.maxPartitionBytes dynamicAllocation.cachedExecutorIdleTimeout \
     driver.cores driver.memoryOverheadFactor driver.minMemoryOverhead driver.defaultJavaOptions driver.extraJavaOptions \
     memory.fraction executor.defaultJavaOptions executor.extraJavaOptions kubernetes.resource.type serializer.objectStreamReset rdd.compress";

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use yarnwise_domain::{ContainerGroup, Framework, Site};
 
-use crate::{MapReduceSettings, java_options, site};
+use crate::{MapReduceSettings, java_options, site, workflow};
 
 pub const HIVE_CONTAINER: &str = "hive.tez.container.size";
 pub const HIVE_OPTIONS: &str = "hive.tez.java.opts";
@@ -21,7 +21,9 @@ const USUAL_HEAP_FRACTION: f64 = 0.8;
 const USUAL_SORT_BUFFER_MB: u32 = 100;
 const USUAL_REDUCER_BYTES: u64 = 256_000_000;
 const USUAL_IDLE_TIMEOUT_MS: u32 = 5000;
-const KEPT: [&str; 29] = [
+const KEPT: [&str; 32] = [
+    workflow::AIRFLOW_DAG,
+    workflow::AIRFLOW_RUN,
     HIVE_REDUCER_BYTES,
     HIVE_CONTAINER,
     HIVE_VCORES,
@@ -31,6 +33,7 @@ const KEPT: [&str; 29] = [
     "mapreduce.map.java.opts",
     "mapreduce.map.memory.mb",
     "mapreduce.task.io.sort.mb",
+    workflow::OOZIE_JOB,
     "tez.am.container.idle.release-timeout-min.millis",
     "tez.am.container.reuse.enabled",
     "tez.am.resource.memory.mb",

@@ -3,13 +3,14 @@
 //!
 //! The tree has only the queues that hold an application, and their parents.
 
+use std::collections::BTreeSet;
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
-use yarnwise_domain::{QueueRule, QueueRules, Resources, queue_steps};
+use yarnwise_domain::{AppId, QueueOrdering, QueueRule, QueueRules, QueueSettings, Resources, Share};
 
-use crate::UserId;
 use crate::slab::Slab;
+use crate::{Claim, UserId, water_level};
 
 /// The id stays the same while the queue has applications, and is then reused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,6 +24,25 @@ pub struct QueueUsage {
     pub masters: Resources,
     /// Room that YARN's own schedulers have reserved, which they count as held.
     pub reserved: Resources,
+    /// What running applications still ask for. It is counted only under a scheduler's rules.
+    pub pending: Resources,
+    /// The masters that Capacity has let start, whether or not they have a container yet.
+    pub admitted_masters: Resources,
+    /// So many applications have been at a gate since a time when their user had another running. Capacity counts
+    /// such a user as wanting more.
+    pub held_back: u32,
+}
+
+impl QueueUsage {
+    #[inline]
+    pub(crate) fn wants_more(&self) -> bool {
+        self.pending != Resources::NONE || self.held_back > 0
+    }
+
+    #[inline]
+    pub fn held(self) -> Resources {
+        self.used + self.reserved
+    }
 }
 
 #[derive(Debug, Default)]
@@ -32,18 +52,27 @@ pub struct Queue {
     pub parent: Option<QueueId>,
     /// The guarantee and the limit are shares of the cluster.
     pub guarantee: f64,
-    pub limit: f64,
+    pub limit: Share,
     /// The lowest limit of this queue and its parents.
-    pub effective_limit: f64,
+    pub effective_limit: Share,
+    pub settings: QueueSettings,
+    /// Under Fair, this is its due among the queues that run an application.
+    pub fair_share: Share,
     /// The usage and the applications include those of all queues under this one.
     pub usage: QueueUsage,
     pub apps: u32,
+    pub running_apps: u32,
+    /// These running applications are in this queue itself.
+    pub(crate) own_apps: BTreeSet<AppId>,
+    /// So many of this queue's own users want more, and they hold this much.
+    pub(crate) active_users: u32,
+    pub(crate) held_by_active_users: Resources,
     children: FxHashMap<String, QueueId>,
     memberships: FxHashMap<UserId, Membership>,
 }
 
 /// The id under which one user's usage of one queue is booked.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Membership(u32);
 
 #[derive(Debug)]
@@ -56,7 +85,12 @@ pub struct QueueTree {
 impl Default for QueueTree {
     fn default() -> Self {
         let mut queues = Slab::default();
-        queues.insert(Queue { name: "root".into(), limit: 1.0, effective_limit: 1.0, ..Queue::default() });
+        queues.insert(Queue {
+            name: "root".into(),
+            limit: Share::ALL,
+            effective_limit: Share::ALL,
+            ..Queue::default()
+        });
         Self { queues, memberships: Slab::default() }
     }
 }
@@ -82,7 +116,9 @@ impl QueueTree {
     /// Returns the queues of the lineage that have a limit.
     #[inline]
     pub fn limiting(&self, id: QueueId) -> impl Iterator<Item = QueueId> + Clone {
-        self.lineage(id).take_while(|&id| self[id].effective_limit < 1.0).filter(|&id| self[id].limit < 1.0)
+        self.lineage(id)
+            .take_while(|&id| self[id].effective_limit != Share::ALL)
+            .filter(|&id| self[id].limit != Share::ALL)
     }
 
     /// Says whether the queue is this ancestor, or lies under it.
@@ -102,6 +138,14 @@ impl QueueTree {
         self.memberships[membership.0].0
     }
 
+    pub(crate) fn children(&self, id: QueueId) -> impl Iterator<Item = QueueId> + Clone {
+        self[id].children.values().copied()
+    }
+
+    pub(crate) fn members(&self, id: QueueId) -> impl Iterator<Item = Membership> {
+        self[id].memberships.values().copied()
+    }
+
     pub(crate) fn all(&self) -> impl Iterator<Item = QueueId> {
         self.queues.iter().map(|(number, _)| QueueId(number))
     }
@@ -113,10 +157,8 @@ impl QueueTree {
     /// Puts one application of this user in the queue, and adds the queue if need be.
     pub(crate) fn join(&mut self, path: &str, user: UserId, rules: &QueueRules) -> (QueueId, Membership) {
         let mut id = Self::ROOT;
-        let mut rule = Some(rules.root());
         self.queues[id.0].apps += 1;
-        for name in queue_steps(path) {
-            rule = rule.and_then(|parent| parent.children.get(name));
+        for (name, rule) in rules.along(path) {
             id = match self[id].children.get(name) {
                 Some(&child) => child,
                 None => self.add_child(id, name, rule),
@@ -160,23 +202,81 @@ impl QueueTree {
 
     pub(crate) fn reconfigure(&mut self, rules: &QueueRules) {
         self.apply_rule(Self::ROOT, Some(rules.root()));
+        let mut unvisited: Vec<QueueId> = self.children(Self::ROOT).collect();
+        while let Some(id) = unvisited.pop() {
+            let path = format!("root.{}", self.path(id));
+            self.apply_rule(id, rules.along(&path).last().and_then(|(_, rule)| rule));
+            unvisited.extend(self.children(id));
+        }
     }
 
-    /// Applies the rule to this queue, and its child rules to the queues under it.
+    /// The queue's parent must have its own rule already.
     fn apply_rule(&mut self, id: QueueId, rule: Option<&QueueRule>) {
-        let inherited_limit = self[id].parent.map_or(1.0, |parent| self[parent].effective_limit);
+        let inherited_limit = self[id].parent.map_or(Share::ALL, |parent| self[parent].effective_limit);
         let queue = &mut self.queues[id.0];
-        queue.guarantee = rule.map_or(0.0, |rule| rule.guarantee);
-        queue.limit = rule.map_or(1.0, |rule| rule.limit);
-        queue.effective_limit = queue.limit.min(inherited_limit);
-        for (name, child) in queue.children.clone() {
-            self.apply_rule(child, rule.and_then(|rule| rule.children.get(&name)));
+        queue.guarantee = rule.map_or(0.0, QueueRule::total_guarantee);
+        queue.limit = rule.map_or(Share::ALL, |rule| rule.limit);
+        queue.effective_limit = queue.limit.each_min(inherited_limit);
+        queue.settings = rule.map(|rule| rule.settings).unwrap_or_default();
+    }
+
+    pub(crate) fn set_running(&mut self, queue: QueueId, app: AppId, is_running: bool) {
+        let own_apps = &mut self.queues[queue.0].own_apps;
+        if is_running {
+            own_apps.insert(app);
+        } else {
+            own_apps.remove(&app);
+        }
+        let mut next = Some(queue);
+        while let Some(id) = next {
+            let queue = &mut self.queues[id.0];
+            queue.running_apps = if is_running { queue.running_apps + 1 } else { queue.running_apps - 1 };
+            next = queue.parent;
+        }
+    }
+
+    /// Gives a queue its fair share, and shares that out among the children that run an application. As in
+    /// Hadoop, only a queue that orders by dominant share has vcores to share out.
+    pub(crate) fn share_out(&mut self, id: QueueId, share: Share) {
+        self.queues[id.0].fair_share = share;
+        let children: Vec<QueueId> = self.children(id).collect();
+        let divide = |total: f64, of: fn(Share) -> f64| {
+            let claim = |&child: &QueueId| {
+                let Queue { settings, limit, running_apps, .. } = self[child];
+                let most = if running_apps > 0 { of(limit) } else { 0.0 };
+                Claim {
+                    weight: if most > 0.0 { settings.weight } else { 0.0 },
+                    least: of(settings.minimum).min(most),
+                    most,
+                }
+            };
+            let claims: Vec<Claim> = children.iter().map(claim).collect();
+            let level = water_level(total, &claims);
+            claims.into_iter().map(|claim| claim.at(level)).collect::<Vec<f64>>()
+        };
+        let memory = divide(share.memory, |share| share.memory);
+        let vcores = match self[id].settings.ordering {
+            QueueOrdering::Drf => divide(share.vcores, |share| share.vcores),
+            _ => vec![0.0; children.len()],
+        };
+        for ((child, memory), vcores) in children.into_iter().zip(memory).zip(vcores) {
+            self.share_out(child, Share { memory, vcores });
         }
     }
 
     #[inline]
     pub(crate) fn book(&mut self, queue: QueueId, membership: Membership, change: impl Fn(&mut QueueUsage)) {
-        change(&mut self.memberships[membership.0].0);
+        let usage = &mut self.memberships[membership.0].0;
+        let leaf = &mut self.queues[queue.0];
+        if usage.wants_more() {
+            leaf.active_users -= 1;
+            leaf.held_by_active_users -= usage.held();
+        }
+        change(usage);
+        if usage.wants_more() {
+            leaf.active_users += 1;
+            leaf.held_by_active_users += usage.held();
+        }
         let mut next = Some(queue);
         while let Some(id) = next {
             let queue = &mut self.queues[id.0];

@@ -15,6 +15,7 @@ pub struct User {
     pub used: Resources,
     /// The number of containers that the user's gangs hold.
     pub gang_slots: u64,
+    pub(crate) running_apps: u32,
     apps: u32,
 }
 

@@ -1,6 +1,6 @@
 //! Why a job is waiting. It puts the questions of a round to the job's first ask, and changes nothing.
 
-use yarnwise_cluster::Node;
+use yarnwise_cluster::{Gate, Node};
 use yarnwise_domain::{AppId, Explanation, Resources, Timestamp, job_serial};
 
 use super::delay::Penalty;
@@ -26,7 +26,7 @@ pub struct Standing {
 pub(super) fn find_apps(view: &ClusterView, job_id: Option<&str>, most: usize) -> Vec<AppId> {
     let matching = view.apps.iter().filter(|&(&id, state)| match job_id.map(job_serial) {
         Some(wanted) => view.ledger.app(id).is_some_and(|app| job_serial(&app.submission.job_id) == wanted),
-        None => state.unserved_since.is_some(),
+        None => state.unserved_since.is_some() || view.ledger.app(id).is_some_and(|app| app.gate.is_some()),
     });
     let mut found: Vec<(Option<Timestamp>, AppId)> =
         matching.map(|(&id, state)| (state.unserved_since, id)).collect();
@@ -42,7 +42,11 @@ pub(super) fn standing(state: &PlacerState, id: AppId, booting_nodes: u64) -> Op
     let view = &state.view;
     let (app, since) = (view.ledger.app(id)?, view.apps.get(&id)?.unserved_since);
     let tasks: u32 = (0..app.submission.stages.len()).map(|stage| app.placed(stage)).sum();
-    let wait = view.first_ask(id).map_or(Wait::None, |ask| why(state, &ask, booting_nodes));
+    let wait = match app.gate {
+        Some(Gate::MasterShare) => Wait::MasterShare,
+        Some(gate) => Wait::AppLimit { is_of_user: matches!(gate, Gate::UserApps(_)) },
+        None => view.first_ask(id).map_or(Wait::None, |ask| why(state, &ask, booting_nodes)),
+    };
     Some(Standing {
         job_id: app.submission.job_id.clone(),
         queue: view.ledger.queues().path(app.queue),

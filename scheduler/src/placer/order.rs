@@ -65,7 +65,8 @@ pub(super) struct SortKey {
 /// An ask's place among all that wait. It also depends on what its queue and its job type hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Rank {
-    pub has_guarantee_met: bool,
+    /// This is `Ledger::guarantees_met`, by which fairness descends the tree of queues.
+    pub guarantees_met: u64,
     pub precedence: Precedence,
     /// Its job type holds its share of the cluster, or more.
     pub is_borrowing: bool,
@@ -81,6 +82,6 @@ impl Rank {
 
     /// Returns the part of the rank that is a right, and not a matter of efficiency.
     pub fn entitlement(self) -> impl Ord {
-        (self.has_guarantee_met, Precedence { has_floor: true, ..self.precedence })
+        (self.guarantees_met, Precedence { has_floor: true, ..self.precedence })
     }
 }

@@ -16,6 +16,7 @@ use super::state::PlacerState;
 use super::tuning::round::{LOOK_AHEAD, MAX_DECISIONS, MAX_PLACEMENTS};
 use super::view::AskContext;
 use super::wait_list::MergeCursor;
+use super::wait_reason::Wait;
 
 pub(super) fn run(
     state: &mut PlacerState,
@@ -57,7 +58,7 @@ enum Offer {
     Taken(Candidate),
     Fallback,
     Declined,
-    Forbidden,
+    Forbidden(Wait),
     /// A gang needs the whole cluster searched, which is a planner's work.
     ForGang,
 }
@@ -73,7 +74,7 @@ impl Round<'_> {
                     }
                 }
                 Offer::ForGang => gang_start::offer(self.state, rank, self.decisions),
-                Offer::Forbidden => self.state.park(rank.ask()),
+                Offer::Forbidden(wait) => self.state.set_aside(rank.ask(), wait),
                 // Rather than leave the room unused, look further, but at each of these only once a second.
                 Offer::Declined if has_looked_far => self.state.park(rank.ask()),
                 Offer::Declined => self.passed.push(rank.ask()),
@@ -115,7 +116,7 @@ impl Round<'_> {
         let rank = in_order.find(|rank| !self.passed.contains(&rank.ask()))?;
         // A queue that is below its guarantee yields to no other.
         let is_owed_to_fallback =
-            self.fallbacks.first().is_some_and(|first| rank.has_guarantee_met && !first.has_guarantee_met);
+            self.fallbacks.first().is_some_and(|first| first.guarantees_met < rank.guarantees_met);
         (!is_owed_to_fallback).then_some(rank)
     }
 
@@ -139,7 +140,7 @@ impl Round<'_> {
             return Err(Offer::ForGang);
         }
         match rules.forbids(view, ask) {
-            Some(_) => Err(Offer::Forbidden),
+            Some(wait) => Err(Offer::Forbidden(wait)),
             None => Ok(()),
         }
     }

@@ -1,7 +1,7 @@
 //! The learned policy's event loop. Each event goes to the ledger and the rules. A heartbeat then
 //! starts a round, and once a second there is a review of whatever depends on time alone.
 
-use yarnwise_cluster::PendingAsk;
+use yarnwise_cluster::{PendingAsk, PreemptionMonitor};
 use yarnwise_domain::{
     AppId, Ask, BlockRequest, ContainerId, Decision, Event, Exit, Policy, PolicyError, Replicas, Role,
     Timestamp,
@@ -12,7 +12,7 @@ use super::planners::autoscaling::Autoscaler;
 use super::planners::{gang_start, reserving, stage_scaling};
 use super::round;
 use super::rule::PlacementRule;
-use super::sizer::Sizer;
+use super::sizer::{Sizer, shows_tasks_by_asking};
 use super::state::PlacerState;
 use super::systems::{System, Systems};
 use super::tuning::REVIEW_MS;
@@ -24,6 +24,7 @@ pub struct Scheduler<A> {
     sizer: Sizer<A>,
     /// There is none while elasticity is switched off, and stages are then not scaled either.
     autoscaler: Option<Autoscaler>,
+    preemption: PreemptionMonitor,
     /// The cursor is kept between rounds for its room.
     cursor: MergeCursor,
     /// Another policy places the containers.
@@ -57,6 +58,7 @@ impl<A: Advisor> Policy for Scheduler<A> {
         });
         if heard.is_ok() {
             self.review_if_due(decisions);
+            self.preempt_if_due(decisions);
         }
         self.state.requeue_changed();
         heard
@@ -75,6 +77,7 @@ impl<A: Advisor> Scheduler<A> {
             state: PlacerState::new(systems),
             sizer: Sizer::new(advisor, systems.has(System::Sizing)),
             autoscaler: systems.has(System::Elastic).then(Autoscaler::default),
+            preemption: PreemptionMonitor::default(),
             cursor: MergeCursor::default(),
             only_listens: false,
             reviewed_at: Timestamp::default(),
@@ -88,9 +91,9 @@ impl<A: Advisor> Scheduler<A> {
         Self { only_listens: true, ..Self::new(advisor, systems.and_without(System::Elastic)) }
     }
 
-    /// On real YARN, a job shows its sizes and its tasks only by asking for them.
-    pub fn learning_from_asks(mut self, does: bool) -> Self {
-        self.state.view.learns_from_asks = does;
+    /// On real YARN, every job shows its sizes and its tasks only by asking for them, and a gang starts only once.
+    pub fn on_real_yarn(mut self, is: bool) -> Self {
+        self.state.view.is_on_real_yarn = is;
         self
     }
 
@@ -150,7 +153,9 @@ impl<A: Advisor> Scheduler<A> {
             // Tez runs task after task in one container, so only its asks show how many are left.
             let pending = app.waiting().filter(|other| other.role == ask.role).map(PendingAsk::pending);
             state.progress.set_tasks_left(stage as usize, pending.fold(0, u32::saturating_add));
-        } else if let (true, Role::Stage(stage)) = (view.learns_from_asks, ask.role) {
+        } else if let (true, Role::Stage(stage)) =
+            (shows_tasks_by_asking(&app.submission, view.is_on_real_yarn), ask.role)
+        {
             let pending = app.waiting().filter(|other| other.role == ask.role).map(PendingAsk::pending);
             let containers = pending.fold(app.placed(stage as usize), u32::saturating_add);
             state.progress.asked(stage as usize, ask.size, containers);
@@ -214,6 +219,15 @@ impl<A: Advisor> Scheduler<A> {
         }
         if let Some(autoscaler) = &mut self.autoscaler {
             autoscaler.review(state, decisions);
+        }
+    }
+
+    fn preempt_if_due(&mut self, decisions: &mut Vec<Decision>) {
+        let view = &mut self.state.view;
+        let Some(preempted) = self.preemption.review(view.now, &mut view.ledger) else { return };
+        decisions.extend(preempted.killed.into_iter().map(Decision::Preempt));
+        for (_, app) in preempted.promised {
+            self.state.promise(app);
         }
     }
 

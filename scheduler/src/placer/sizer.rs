@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 use yarnwise_cluster::Ledger;
 use yarnwise_domain::{
-    AppId, Decision, Outcome, Placement, PolicyError, Resources, Role, Shortage, StageRequest, Submission,
+    AppId, Decision, Framework, Outcome, Placement, PolicyError, Resources, Role, Shortage, StageRequest,
+    Submission,
 };
 
 use super::progress::JobProgress;
@@ -125,7 +126,7 @@ impl<A: Advisor> Sizer<A> {
         outcome.validate(&app.submission)?;
         let mut submission = (*app.submission).clone();
         let mut outcome = outcome.clone();
-        if view.learns_from_asks {
+        if shows_tasks_by_asking(&submission, view.is_on_real_yarn) {
             view.apps[&id].progress.complete(&mut submission, &mut outcome)?;
         }
         // The next step starts from the size that was advised, even where the cluster rounded it up.
@@ -145,6 +146,11 @@ impl<A: Advisor> Sizer<A> {
     pub fn forget(&mut self, id: AppId) {
         self.jobs.remove(&id);
     }
+}
+
+/// A MapReduce job counts its splits after it is submitted, so its number of tasks may be missing anywhere.
+pub(super) fn shows_tasks_by_asking(job: &Submission, is_on_real_yarn: bool) -> bool {
+    is_on_real_yarn || matches!(job.framework, Framework::MapReduce | Framework::Hive)
 }
 
 /// A learned size is cut to what the cluster can grant. A request that nothing has been learned

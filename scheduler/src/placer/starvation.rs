@@ -27,6 +27,7 @@ fn is_below_floor(user: UserId, ledger: &Ledger) -> bool {
 /// An application stays urgent only for as long as the reason holds.
 pub(super) fn urgency_now(app: &AppState, ledger: &Ledger) -> Urgency {
     match app.urgency {
+        _ if app.promised_containers > 0 => Urgency::StarvingSince(Timestamp::default()),
         Urgency::StarvingSince(since) if app.unserved_since == Some(since) => app.urgency,
         Urgency::BelowFloor if is_below_floor(app.user, ledger) => app.urgency,
         _ => Urgency::Ordinary,

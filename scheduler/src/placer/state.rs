@@ -16,6 +16,7 @@ use super::systems::{System, Systems};
 use super::tuning::order::{AGEING, MAX_LISTED_ASKS_OF_A_SIZE};
 use super::view::ClusterView;
 use super::wait_list::QueueEntry;
+use super::wait_reason::Wait;
 
 pub(super) struct PlacerState {
     pub view: ClusterView,
@@ -37,7 +38,7 @@ impl PlacerState {
             apps: Default::default(),
             waiting_apps: Default::default(),
             wait_list: Default::default(),
-            learns_from_asks: false,
+            is_on_real_yarn: false,
         };
         Self {
             view,
@@ -57,6 +58,8 @@ impl PlacerState {
             booked: Resources::NONE,
             urgency: Urgency::Ordinary,
             unserved_since: None,
+            has_met_user_limit: false,
+            promised_containers: 0,
             asks: SmallVec::new(),
         };
         view.apps.insert(id, app);
@@ -74,6 +77,7 @@ impl PlacerState {
         let view = &mut self.view;
         let Some(proposal) = view.ledger.propose(view.now, rank.key.app, members) else { return false };
         let app = view.apps.get_mut(&rank.key.app).expect("an application in the ledger has a state");
+        app.promised_containers = app.promised_containers.saturating_sub(1);
         if let Some(since) = &mut app.unserved_since {
             *since = view.now;
         }
@@ -95,6 +99,26 @@ impl PlacerState {
             ask.is_parked = true;
             self.with_parked_asks.push(id.app);
             self.requeue(id.app);
+        }
+    }
+
+    /// Sets an ask aside that a rule forbids. The wait list can pass over one that is at its user's limit by
+    /// itself, and then serves it as soon as the user holds less.
+    pub fn set_aside(&mut self, id: AskId, wait: Wait) {
+        match self.view.apps.get_mut(&id.app) {
+            Some(app) if matches!(wait, Wait::UserLimit { .. }) && !app.has_met_user_limit => {
+                app.has_met_user_limit = true;
+                self.requeue(id.app);
+            }
+            _ => self.park(id),
+        }
+    }
+
+    /// The preemption monitor is making room for one more of this application's containers.
+    pub fn promise(&mut self, id: AppId) {
+        if let Some(app) = self.view.apps.get_mut(&id) {
+            app.promised_containers += 1;
+            self.requeue(id);
         }
     }
 
@@ -140,6 +164,7 @@ impl PlacerState {
         let ready = ready_asks(app, &state.progress);
         if ready.is_empty() && state.unserved_since.is_some() {
             state.unserved_since = None;
+            state.promised_containers = 0;
             waiting_apps.remove(id, state.user);
         } else if !ready.is_empty() && state.unserved_since.is_none() {
             state.unserved_since = Some(*now);
@@ -184,7 +209,8 @@ impl PlacerState {
             let is_listed = !ask.is_parked && listed.admit(pending);
             wait_list.relist(
                 &mut ask.entry,
-                is_listed.then(|| QueueEntry::new(app, state.job_type, pending, key)),
+                is_listed
+                    .then(|| QueueEntry::new(app, state.job_type, state.has_met_user_limit, pending, key)),
             );
         }
     }

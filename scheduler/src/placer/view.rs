@@ -19,7 +19,7 @@ pub(super) struct ClusterView {
     pub waiting_apps: WaitingApps,
     pub wait_list: WaitList,
     /// On real YARN, submissions give no sizes or task counts, and outcomes no times.
-    pub learns_from_asks: bool,
+    pub is_on_real_yarn: bool,
 }
 
 /// One ready ask, with all that is known of it and of its application.

@@ -4,11 +4,11 @@
 use std::collections::BTreeSet;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use yarnwise_cluster::{App, Ledger, PendingAsk, QueueId};
+use yarnwise_cluster::{App, Ledger, Membership, PendingAsk, QueueId};
 use yarnwise_domain::{Resources, Role};
 
 use super::order::{JobTypeId, Rank, SortKey};
-use super::tuning::admission::MASTER_SHARE;
+use super::rules::master_share::admits_master;
 
 #[derive(Default)]
 pub(super) struct WaitList {
@@ -32,6 +32,8 @@ struct BucketId {
     is_for_masters: bool,
     queue: QueueId,
     job_type: JobTypeId,
+    /// A user who has met the queue's limit on users has buckets apart, so that one look passes them all over.
+    limited_user: Option<Membership>,
 }
 
 struct Bucket {
@@ -49,11 +51,23 @@ pub(super) struct QueueEntry {
 }
 
 impl QueueEntry {
-    pub fn new(app: &App, job_type: JobTypeId, ask: &PendingAsk, key: SortKey) -> Self {
+    pub fn new(
+        app: &App,
+        job_type: JobTypeId,
+        has_met_user_limit: bool,
+        ask: &PendingAsk,
+        key: SortKey,
+    ) -> Self {
         // A gang may fit the cluster though not the node that reports.
         let size = if app.is_gang(ask.role) { Resources::NONE } else { ask.size };
         Self {
-            bucket: BucketId { size, is_for_masters: ask.role == Role::Master, queue: app.queue, job_type },
+            bucket: BucketId {
+                size,
+                is_for_masters: ask.role == Role::Master,
+                queue: app.queue,
+                job_type,
+                limited_user: has_met_user_limit.then_some(app.membership),
+            },
             key,
         }
     }
@@ -150,7 +164,10 @@ impl WaitList {
         small_enough.filter(move |Bucket { id, .. }| {
             id.size.fits_in(room)
                 && ledger.is_within_limits(id.queue, id.size)
-                && (!id.is_for_masters || ledger.admits_master(id.queue, id.size, MASTER_SHARE))
+                && id.limited_user.is_none_or(|user| {
+                    ledger.is_within_user_limit(id.queue, user, Resources::NONE, Resources::NONE)
+                })
+                && (!id.is_for_masters || admits_master(ledger, id.queue, id.size))
         })
     }
 
@@ -200,7 +217,7 @@ impl WaitList {
     pub fn rank(&self, queue: QueueId, job_type: JobTypeId, key: SortKey, ledger: &Ledger) -> Rank {
         let TypeShare { used, share, .. } = &self.types[job_type.0];
         Rank {
-            has_guarantee_met: !ledger.is_below_guarantee(queue),
+            guarantees_met: ledger.guarantees_met(queue),
             precedence: key.precedence,
             is_borrowing: used.dominant_share(ledger.capacity()) >= *share,
             key,

@@ -9,6 +9,8 @@ pub(super) enum Wait {
     None,
     QueueLimit { limit: f64, is_of_parent: bool },
     LimitClaimed,
+    UserLimit { limit_mb: u64 },
+    AppLimit { is_of_user: bool },
     MasterShare,
     MasterBlocksGang,
     AtMaximum { containers: u32 },
@@ -34,6 +36,13 @@ impl fmt::Display for Wait {
             Self::QueueLimit { limit, is_of_parent } => {
                 let queue = if is_of_parent { "a parent of its queue" } else { "its queue" };
                 write!(f, "more would take {queue} over its limit, {:.1}% of the cluster", 100.0 * limit)
+            }
+            Self::UserLimit { limit_mb } => {
+                write!(f, "its user holds all that one user may in its queue, {limit_mb} MiB")
+            }
+            Self::AppLimit { is_of_user } => {
+                let whose = if is_of_user { "its user" } else { "its queue, or a parent of that," };
+                write!(f, "{whose} runs as many applications as it may, so another must end first")
             }
             Self::MasterShare => {
                 write!(f, "application masters hold all that they may, so another job must end first")
@@ -88,6 +97,8 @@ impl From<Wait> for Explanation {
         let code = match wait {
             Wait::None => "not_waiting",
             Wait::QueueLimit { .. } => "queue_limit",
+            Wait::UserLimit { .. } => "user_limit",
+            Wait::AppLimit { .. } => "app_limit",
             Wait::MasterShare => "master_share",
             Wait::LimitClaimed => "limit_claimed",
             Wait::MasterBlocksGang => "master_blocks_gang",

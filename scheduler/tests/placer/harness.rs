@@ -44,7 +44,7 @@ pub fn gang(tasks: u32, size: Resources) -> Submission {
 }
 
 pub fn config() -> Config {
-    Config { limits: Limits { minimum: slots(1), maximum: slots(64) }, ..Config::default() }
+    Config { limits: Limits::between(slots(1), slots(64)), ..Config::default() }
 }
 
 /// A ResourceManager that confirms every placement, and audits the scheduler after every event.

@@ -146,8 +146,7 @@ fn a_connected_cluster_gives_the_path_of_a_queue_that_a_job_names_by_its_leaf() 
         harness.wait(harness.grpc().advise(request)).unwrap().get_ref().live
     };
     assert!(!is_live("etl"));
-    let queue =
-        |name: &str| pb::Queue { name: name.into(), guarantee: 0.0, limit: Some(1.0), children: Vec::new() };
+    let queue = |name: &str| pb::Queue { name: name.into(), limit: Some(1.0), ..pb::Queue::default() };
     let queues = ["root.prod.etl", "root.prod.web", "root.test.web"].map(queue).into();
     let config = pb::Config { minimum: size(1024, 1), maximum: size(8192, 4), queues, ..Default::default() };
     let mut rm = harness.stream("", 1);

@@ -1,10 +1,10 @@
 //! Converts resources, nodes and the cluster's configuration to and from protobuf.
 
 use yarnwise_domain::{
-    Config, Invalid, Limits, MAX_MEMORY_MB, Network, NodeId, NodeInfo, QueueRule, QueueRules, RackId,
-    Resources, Spare,
+    Config, Invalid, Limits, MAX_MEMORY_MB, Network, NodeId, NodeInfo, QueueRules, RackId, Resources, Spare,
 };
 
+use super::queues::{add_queue, queue};
 use super::{pb, required};
 
 pub(super) fn amount(resources: Resources) -> Option<pb::Resources> {
@@ -23,30 +23,15 @@ pub(super) fn resources(field: &'static str, amount: Option<pb::Resources>) -> R
     Ok(Resources::new(memory_mb, vcores).with_fpgas(fpgas))
 }
 
-fn queue(name: &str, rule: &QueueRule) -> pb::Queue {
-    pb::Queue {
-        name: name.to_owned(),
-        guarantee: rule.guarantee,
-        limit: Some(rule.limit),
-        children: rule.children.iter().map(|(name, child)| queue(name, child)).collect(),
-    }
-}
-
-fn add_queue(path: &str, queue: &pb::Queue, rules: &mut QueueRules) -> Result<(), Invalid> {
-    rules.add(path, queue.guarantee, queue.limit.unwrap_or(1.0))?;
-    for child in &queue.children {
-        add_queue(&format!("{path}.{}", child.name), child, rules)?;
-    }
-    Ok(())
-}
-
 impl From<&Config> for pb::Config {
     fn from(config: &Config) -> Self {
-        let root = (!config.queues.is_empty()).then(|| queue("root", config.queues.root()));
+        let root = (config.queues != QueueRules::default()).then(|| queue("root", config.queues.root()));
         Self {
             minimum: amount(config.limits.minimum),
             maximum: amount(config.limits.maximum),
+            step_mb: Some(config.limits.step_mb),
             queues: root.into_iter().collect(),
+            scheduler: config.scheduler.as_ref().map(Into::into),
             gang_slots_per_user: config.gang_slots_per_user,
             expected_nodes: config.expected_nodes,
             node_mb_per_s: Some(config.network.node_mb_per_s),
@@ -70,12 +55,12 @@ impl TryFrom<pb::Config> for Config {
             0 => None,
             nodes => Some(Spare { nodes, capacity: resources("spare_capacity", config.spare_capacity)? }),
         };
+        let limits =
+            Limits::between(resources("minimum", config.minimum)?, resources("maximum", config.maximum)?);
         Ok(Self {
-            limits: Limits {
-                minimum: resources("minimum", config.minimum)?,
-                maximum: resources("maximum", config.maximum)?,
-            },
+            limits: Limits { step_mb: config.step_mb.unwrap_or(limits.step_mb), ..limits },
             queues,
+            scheduler: config.scheduler.map(Into::into),
             gang_slots_per_user: config.gang_slots_per_user,
             expected_nodes: config.expected_nodes,
             spare,

@@ -6,6 +6,7 @@ mod decisions;
 mod events;
 mod jobs;
 mod operation;
+mod queues;
 mod standing;
 
 use tonic::Status;

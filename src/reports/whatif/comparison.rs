@@ -2,23 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use yarnwise_analysis::{Breakdown, GroupEffect, Metrics, PolicyName, PolicyRun, Results};
+use yarnwise_analysis::{Breakdown, GroupEffect, Metrics, PolicyName, PolicyRun, Results, is_worse};
 
 use crate::output::{percent, shortened};
 use crate::reports::words::{change, counted, duration, durations};
 
-/// A job or a group is worse off only if it slows by more than both this share and `WORSE_BY_SECONDS`.
-pub const WORSE_BY_SHARE: f64 = 0.1;
-pub const WORSE_BY_SECONDS: f64 = 5.0;
 const SHARE_OF_JOBS_THAT_MATTERS: f64 = 0.005;
 const GROUPS_NAMED: usize = 3;
 
 pub fn mean(run: &PolicyRun, figure: impl Fn(&Metrics) -> Option<f64>) -> Option<f64> {
     run.estimate(figure).map(|estimate| estimate.mean)
-}
-
-pub fn is_worse(before: f64, after: f64) -> bool {
-    after > before * (1.0 + WORSE_BY_SHARE) && after > before + WORSE_BY_SECONDS
 }
 
 fn unfinished_share(run: &PolicyRun) -> f64 {

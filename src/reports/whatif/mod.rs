@@ -1,23 +1,31 @@
 //! The report of `whatif`, `rm` and `demo`: what the replays found, in sentences and in tables.
 
 mod comparison;
+mod job_file;
 mod money;
 mod sentences;
 pub mod tables;
+mod verdict;
 mod warnings;
 
 use std::io;
 
-use serde_json::json;
-use yarnwise_analysis::{Breakdown, Goal, Point, PolicyName, PolicyRun, Realism, Results, Smallest};
+use serde_json::{Value, json};
+use yarnwise_analysis::{
+    Breakdown, Deadline, Dependencies, Deployment, DueRun, Goal, Point, PolicyName, PolicyRun, Realism,
+    Results, Smallest,
+};
+use yarnwise_domain::Zone;
 
 use crate::flags::Format;
 use crate::output::{note, print, print_json, printable};
 use crate::reports::words::counted;
 pub use comparison::{are_comparable, mean};
-pub use money::CostEstimate;
+pub use job_file::write_jobs;
+pub use money::{CostEstimate, Price};
 pub use sentences::{describe_goal, display_name};
 pub use tables::{waits, write_schedule};
+use verdict::Harm;
 
 pub struct WhatifReport {
     /// The replays of the cluster, with any changes applied.
@@ -27,6 +35,12 @@ pub struct WhatifReport {
     pub sweep: Vec<Point>,
     pub smallest: Option<(Goal, Vec<Smallest>)>,
     pub money: Option<CostEstimate>,
+    pub deployment: Deployment,
+    /// The replays of the plug-in alone and of sizing alone, which show where yarnwise's gain comes from.
+    pub parts: Option<[PolicyRun; 2]>,
+    pub deadline: Option<Deadline>,
+    pub dependencies: Dependencies,
+    pub zone: Zone,
     /// The number of jobs that lie within the period that the model was trained on.
     pub trained_on: usize,
     /// Problems that are grave enough to come before the findings.
@@ -42,6 +56,8 @@ pub struct ReplayedChange {
     pub description: String,
     /// The stock policy that takes the baseline's place.
     pub successor: Option<PolicyName>,
+    /// It is false if a proposed file changes nothing in the simulation.
+    pub is_modelled: bool,
 }
 
 impl WhatifReport {
@@ -54,6 +70,11 @@ impl WhatifReport {
             sweep: Vec::new(),
             smallest: None,
             money: None,
+            deployment: Deployment::default(),
+            parts: None,
+            deadline: None,
+            dependencies: Dependencies::default(),
+            zone: Zone::default(),
             trained_on: 0,
             is_of_history: false,
             caveats: Vec::new(),
@@ -102,8 +123,14 @@ impl WhatifReport {
 
     pub fn setting(&self) -> String {
         let seeds = self.results.runs.first().map(|run| run.by_seed.len()).filter(|&seeds| seeds > 1);
-        let ours =
-            self.results.under(PolicyName::Learned).map_or("", |_| " In tables, yarnwise is \"learned\".");
+        let ours = self.results.under(PolicyName::Learned).map_or("", |_| match self.deployment {
+            Deployment::Full => " yarnwise is as it can be deployed: the plug-in, and sizes cut in steps.",
+            Deployment::PlugIn => " yarnwise is the plug-in alone, and changes no size.",
+            Deployment::Sizing => " yarnwise only sizes jobs, and the site's scheduler places them.",
+            Deployment::Ideal => {
+                " yarnwise is the ideal, which knows more than it can when deployed, and cuts sizes at once."
+            }
+        });
         let change =
             self.change.as_ref().map(|change| format!(", with {}", change.description)).unwrap_or_default();
         let means = seeds.map(|seeds| {
@@ -120,11 +147,17 @@ impl WhatifReport {
     /// Prints the report. CSV has room for one table: the sweep, the smallest cluster or the groups if one
     /// was asked for, and otherwise the policies.
     pub fn show(&self, format: Format, breakdowns: &[Breakdown]) -> io::Result<()> {
-        let sentences: Vec<String> = self.warnings().into_iter().chain(self.findings()).collect();
-        let policies = tables::policies(self);
-        let asked_for = [tables::sweep(self), tables::smallest(self), tables::groups(self, breakdowns)]
-            .into_iter()
-            .filter(|table| !table.is_empty());
+        let verdict = self.verdict();
+        let first = verdict.iter().flat_map(|verdict| verdict.sentences.clone());
+        let sentences: Vec<String> = first.chain(self.warnings()).chain(self.findings()).collect();
+        let policies = tables::policies(self, PolicyName::name);
+        let asked_for = [
+            tables::sweep(self, PolicyName::name),
+            tables::smallest(self, PolicyName::name),
+            tables::groups(self, breakdowns),
+        ]
+        .into_iter()
+        .filter(|table| !table.is_empty());
         match format {
             Format::Table => {
                 let words: Vec<String> = sentences
@@ -132,7 +165,11 @@ impl WhatifReport {
                     .chain([&self.setting()])
                     .map(|sentence| wrapped(&printable(sentence)))
                     .collect();
-                print(format_args!("{}\n\n{}", words.join("\n"), policies.text()))?;
+                let alias = self
+                    .results
+                    .under(PolicyName::Learned)
+                    .map_or("", |_| "\nIn tables, yarnwise is \"learned\".");
+                print(format_args!("{}{alias}\n\n{}", words.join("\n"), policies.text()))?;
                 for table in asked_for {
                     print(format_args!("\n{}", table.text()))?;
                 }
@@ -165,6 +202,10 @@ impl WhatifReport {
                     })
                     .into();
                 all["money"] = self.money.as_ref().map(CostEstimate::json).into();
+                all["verdict"] = verdict.map(|verdict| self.verdict_json(verdict.is_yes)).into();
+                all["deployment"] = self.deployment.name().into();
+                all["parts"] = self.parts.as_ref().map(parts_json).into();
+                all["dependencies"] = self.dependencies_json();
                 for table in asked_for {
                     all[table.name()] = table.json().into();
                 }
@@ -172,6 +213,40 @@ impl WhatifReport {
             }
         }
     }
+}
+
+impl WhatifReport {
+    fn verdict_json(&self, is_yes: bool) -> Value {
+        let Harm { jobs, slower, faster, twice_as_long, lost } = Harm::among(&self.job_effects());
+        let today = self.main_policies().first().and_then(|&policy| self.results.under(policy));
+        let runs = self
+            .deadline
+            .as_ref()
+            .zip(today)
+            .map(|(deadline, run)| deadline.runs(&self.results.workload, &run.replay));
+        let describe = |run: &DueRun| {
+            let job_id = &self.results.workload.submission(run.job).job_id;
+            json!({ "job_id": job_id, "due": run.due.to_string(), "end": run.end.map(|end| end.to_string()), "late": run.seconds_late() > 0.0 })
+        };
+        json!({
+            "yes": is_yes, "jobs": jobs, "slower_jobs": slower, "faster_jobs": faster,
+            "twice_as_long_jobs": twice_as_long, "lost_jobs": lost,
+            "deadline_runs": runs.map(|runs| runs.iter().map(describe).collect::<Vec<_>>()),
+        })
+    }
+
+    fn dependencies_json(&self) -> Value {
+        let Dependencies { declared, in_workflows, repeated } = &self.dependencies;
+        let pairs = repeated.iter().map(
+            |pair| json!({ "follower": pair.follower, "predecessor": pair.predecessor, "runs": pair.runs }),
+        );
+        json!({ "declared_jobs": declared, "workflow_jobs": in_workflows, "repeated": pairs.collect::<Vec<_>>() })
+    }
+}
+
+fn parts_json([plug_in, sizing]: &[PolicyRun; 2]) -> Value {
+    let figures = |run| json!({ "mean_completion_s": mean(run, |m| m.mean_completion_s), "held_gb_hours": mean(run, |m| Some(m.held_gb_hours)) });
+    json!({ "plugin": figures(plug_in), "sizing": figures(sizing) })
 }
 
 /// Wraps a finding at word boundaries. Later lines are indented, so that each finding stands out.

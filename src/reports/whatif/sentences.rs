@@ -1,16 +1,23 @@
 //! Writes the findings of a what-if report as English sentences.
 
-use yarnwise_analysis::{Goal, Point, PolicyName, PolicyRun, Setting, Smallest, Times};
+use yarnwise_analysis::{
+    Dependencies, Goal, Point, PolicyName, PolicyRun, Setting, Smallest, Times, is_worse,
+};
 
 use super::WhatifReport;
-use super::comparison::{
-    WORSE_BY_SECONDS, WORSE_BY_SHARE, are_comparable, describe_shift, describe_times, is_worse, mean,
-    worse_off_groups,
-};
-use crate::reports::words::{counted, duration, durations, listed, number};
+use super::comparison::{are_comparable, describe_shift, describe_times, mean, worse_off_groups};
+use crate::output::shortened;
+use crate::reports::words::{change, counted, duration, durations, listed, number};
+
+const PAIRS_NAMED: usize = 3;
 
 pub fn display_name(policy: PolicyName) -> &'static str {
-    if policy == PolicyName::Learned { "yarnwise" } else { policy.name() }
+    match policy {
+        PolicyName::Learned => "yarnwise",
+        PolicyName::CapacityVpa => "capacity with rule-of-thumb sizes",
+        PolicyName::Oracle => "yarnwise with perfect predictions",
+        PolicyName::BaselineScheduler(_) => policy.name(),
+    }
 }
 
 fn seconds(run: &PolicyRun) -> Option<f64> {
@@ -30,8 +37,9 @@ fn stock_rival<'a>(
     [today, ours]: [&PolicyRun; 2],
     runs: impl Iterator<Item = &'a PolicyRun>,
 ) -> Option<String> {
-    let others = runs
-        .filter(|run| matches!(run.policy, PolicyName::BaselineScheduler(_)) && are_comparable([run, ours]));
+    let others = runs.filter(|run| {
+        !matches!(run.policy, PolicyName::Learned | PolicyName::Oracle) && are_comparable([run, ours])
+    });
     let (best, best_seconds) =
         others.filter_map(|run| Some((run.policy, seconds(run)?))).min_by(|a, b| a.1.total_cmp(&b.1))?;
     let today = seconds(today)?;
@@ -49,7 +57,11 @@ fn stock_rival<'a>(
     } else {
         ""
     };
-    Some(format!("{verdict}: under {}, mean completion is {}.{cause}", best.name(), duration(best_seconds)))
+    Some(format!(
+        "{verdict}: under {}, mean completion is {}.{cause}",
+        display_name(best),
+        duration(best_seconds)
+    ))
 }
 
 impl WhatifReport {
@@ -57,11 +69,12 @@ impl WhatifReport {
         let particular = self.changes().into_iter().chain(self.smallest_cluster());
         particular
             .chain(self.savings())
-            .chain(self.money.as_ref().map(|money| money.sentence()))
+            .chain(self.parts_of_gain())
             .chain(self.stock_and_learned().and_then(|rivals| stock_rival(rivals, self.results.runs.iter())))
             .chain(self.worse_off())
             .chain(self.quickest_policy())
             .chain(self.sweep_ends())
+            .chain(self.dependencies_found())
             .chain(self.agreement())
             .collect()
     }
@@ -113,7 +126,7 @@ impl WhatifReport {
             )
         });
         let ideal = Times::of(self.results.runs[0].replay.jobs.iter().map(|job| job.ideal_seconds))?;
-        let mut bounds = goal.0.into_iter().zip([ideal.mean, ideal.p95, ideal.longest]);
+        let mut bounds = goal.seconds.into_iter().zip([ideal.mean, ideal.p95, ideal.longest]);
         let cause = if bounds.any(|(most, least)| most.is_some_and(|most| least > most)) {
             "The jobs take longer than that even when none waits."
         } else {
@@ -190,42 +203,54 @@ impl WhatifReport {
         ))
     }
 
+    fn parts_of_gain(&self) -> Option<String> {
+        let [today, _] = self.stock_and_learned()?;
+        let [plug_in, sizing] =
+            self.parts.as_ref().filter(|parts| parts.iter().all(|part| are_comparable([today, part])))?;
+        let gain = |part: &PolicyRun| Some(change(seconds(today)?, seconds(part)?));
+        let held = change(mean(today, |m| Some(m.held_gb_hours))?, mean(sizing, |m| Some(m.held_gb_hours))?);
+        Some(format!(
+            "Each part by itself: the plug-in gives a mean completion of {} ({}). Sizing gives {} ({}), and in memory held {held}.",
+            duration(seconds(plug_in)?),
+            gain(plug_in)?,
+            duration(seconds(sizing)?),
+            gain(sizing)?
+        ))
+    }
+
     fn worse_off(&self) -> Option<String> {
         let [today, ours] =
             self.stock_and_learned().filter(|[today, _]| today.by_seed[0].finished_jobs > 0)?;
-        let pairs = || {
-            today
-                .replay
-                .jobs
-                .iter()
-                .zip(&ours.replay.jobs)
-                .filter_map(|(a, b)| Some((a.completion()?, b.completion())))
-        };
-        let loss = |(before, after): (f64, Option<f64>)| {
-            after.filter(|&after| is_worse(before, after)).map(|after| after - before)
-        };
-        let losses: Vec<f64> = pairs().filter_map(loss).collect();
         let beside = format!("on average under yarnwise than under {}", display_name(today.policy));
-        let groups = match &worse_off_groups([(&self.results, today.policy), (&self.results, ours.policy)])[..]
-        {
+        Some(match &worse_off_groups([(&self.results, today.policy), (&self.results, ours.policy)])[..] {
             [] => format!("No queue, user or job type is worse off {beside}."),
             named => format!("Worse off {beside}: {}.", listed(named)),
-        };
-        let lost = match pairs().filter(|pair| pair.1.is_none()).count() {
-            0 => String::new(),
-            jobs => format!(" {} would no longer finish.", counted(jobs, "job")),
-        };
-        let slower = format!("would be over {}% and {WORSE_BY_SECONDS} s slower", 100.0 * WORSE_BY_SHARE);
-        let singles = match losses.iter().copied().reduce(f64::max) {
-            Some(worst) => format!(
-                "Of {}, {} {slower}, by {} at most.",
-                counted(today.replay.jobs.len(), "job"),
-                number(losses.len() as f64),
-                duration(worst)
-            ),
-            None => format!("No single job {slower}."),
-        };
-        Some(format!("{groups}{lost} {singles}"))
+        })
+    }
+
+    fn dependencies_found(&self) -> Option<String> {
+        let Dependencies { declared, in_workflows, repeated } = &self.dependencies;
+        let pairs = repeated.iter().take(PAIRS_NAMED);
+        let mut pairs: Vec<String> = pairs
+            .map(|pair| format!("{:?} after {:?}", shortened(&pair.follower), shortened(&pair.predecessor)))
+            .collect();
+        pairs.extend(
+            (repeated.len() > PAIRS_NAMED).then(|| counted(repeated.len() - PAIRS_NAMED, "other pair")),
+        );
+        let runs: usize = repeated.iter().map(|pair| pair.runs).sum();
+        let sources = [
+            (*declared, "given by after_jobs".to_owned()),
+            (*in_workflows, "inferred from workflows' ids".to_owned()),
+            (runs, format!("inferred from runs that keep following one another ({})", listed(&pairs))),
+        ];
+        let found: Vec<String> = sources
+            .into_iter()
+            .filter(|source| source.0 > 0)
+            .map(|(count, source)| format!("{} {source}", number(count as f64)))
+            .collect();
+        (!found.is_empty()).then(|| {
+            format!("Jobs that wait for others: {}. --dependencies chooses which count.", listed(&found))
+        })
     }
 
     /// Gives the quickest policy's times, when the report does not compare yarnwise with a stock policy.
@@ -246,7 +271,7 @@ impl WhatifReport {
 pub fn describe_goal(goal: &Goal) -> String {
     let bounds = Goal::FIGURES
         .iter()
-        .zip(goal.0)
+        .zip(goal.seconds)
         .filter_map(|(figure, seconds)| Some(format!("{figure} completion within {}", duration(seconds?))));
-    listed(&bounds.collect::<Vec<_>>())
+    listed(&bounds.chain(goal.keeps_deadline.then(|| "the deadline".to_owned())).collect::<Vec<_>>())
 }

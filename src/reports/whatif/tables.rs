@@ -14,17 +14,24 @@ use yarnwise_domain::Locality;
 use yarnwise_simulator::{AttemptRecord, Replay};
 use yarnwise_storage::replace_file;
 
-use super::{WhatifReport, mean};
+use super::{WhatifReport, display_name, mean};
 use crate::flags::Format;
 use crate::output::{Column, Grid, Sheet, Value, column};
 use crate::reports::words::change;
 
 pub(super) const BEFORE: &str = "before";
 
+/// Programs get a policy's name as `--policy` takes it, and a page has it in words.
+pub type Naming = fn(PolicyName) -> &'static str;
 type Figure = fn(&Metrics) -> Option<f64>;
 
 /// Returns a column for every figure of a run. Unless `is_full`, only the main ones appear in a table.
-fn figures<'a, T: 'a>(run: fn(&T) -> &PolicyRun, is_full: bool, rows: &[T]) -> Vec<Column<'a, T>> {
+fn figures<'a, T: 'a>(
+    run: fn(&T) -> &PolicyRun,
+    name: Naming,
+    is_full: bool,
+    rows: &[T],
+) -> Vec<Column<'a, T>> {
     let full = |heading| if is_full { heading } else { "" };
     let if_any = |figure: Figure, heading| {
         if rows.iter().any(|row| mean(run(row), figure) > Some(0.0)) { heading } else { "" }
@@ -41,7 +48,7 @@ fn figures<'a, T: 'a>(run: fn(&T) -> &PolicyRun, is_full: bool, rows: &[T]) -> V
         })
     };
     vec![
-        column("policy", "Policy", move |row| run(row).policy.name()),
+        column("policy", "Policy", move |row| name(run(row).policy)),
         real("mean_completion_s", "Mean completion (s)", |m| m.mean_completion_s),
         margin("mean_completion_margin_s", |m| m.mean_completion_s),
         real("p95_completion_s", "p95 (s)", |m| m.p95_completion_s),
@@ -88,18 +95,18 @@ fn cases(report: &WhatifReport) -> Vec<(Option<&'static str>, &Results)> {
     })
 }
 
-pub fn policies(report: &WhatifReport) -> Grid {
+pub fn policies(report: &WhatifReport, name: Naming) -> Grid {
     type PolicyRow<'a> = (Option<&'static str>, &'a PolicyRun);
     let cases = cases(report);
     let rows: Vec<PolicyRow> = (0..report.results.runs.len())
         .flat_map(|at| cases.iter().map(move |(case, results)| (*case, &results.runs[at])))
         .collect();
-    let mut columns = figures(|row: &PolicyRow| row.1, true, &rows);
+    let mut columns = figures(|row: &PolicyRow| row.1, name, true, &rows);
     columns.insert(1, column("case", "Case", |row: &PolicyRow| row.0));
     Sheet::new("policies", columns).fill(rows)
 }
 
-pub fn sweep(report: &WhatifReport) -> Grid {
+pub fn sweep(report: &WhatifReport, name: Naming) -> Grid {
     let rows: Vec<&Point> = report.sweep.iter().collect();
     let settings =
         rows.first().into_iter().flat_map(|point| &point.values).enumerate().map(|(at, &(setting, _))| {
@@ -111,13 +118,13 @@ pub fn sweep(report: &WhatifReport) -> Grid {
                 }
             })
         });
-    let columns = settings.chain(figures(|point: &&Point| &point.run, false, &rows));
+    let columns = settings.chain(figures(|point: &&Point| &point.run, name, false, &rows));
     Sheet::new("sweep", columns).fill(rows.iter().copied())
 }
 
-pub fn smallest(report: &WhatifReport) -> Grid {
+pub fn smallest(report: &WhatifReport, name: Naming) -> Grid {
     let rows: Vec<&Smallest> = report.smallest.iter().flat_map(|(_, found)| found).collect();
-    let mut columns = figures(|found: &&Smallest| &found.run, false, &rows);
+    let mut columns = figures(|found: &&Smallest| &found.run, name, false, &rows);
     columns
         .insert(1, column("nodes", "Fewest nodes", |found: &&Smallest| found.is_met.then_some(found.nodes)));
     columns.insert(
@@ -186,16 +193,17 @@ pub fn groups_side_by_side(report: &WhatifReport, breakdown: Breakdown) -> Grid 
         column("", "Name", |group: &GroupEffect| Value::name(&group.name)),
         column("", "Jobs", |group: &GroupEffect| group.jobs),
     ];
-    let means =
-        runs.iter().map(|run| column("", run.policy.name(), move |group: &GroupEffect| seconds(group, run)));
-    let gain = column("", "learned beside stock", |group: &GroupEffect| {
+    let means = runs
+        .iter()
+        .map(|run| column("", display_name(run.policy), move |group: &GroupEffect| seconds(group, run)));
+    let gain = column("", "yarnwise beside stock", |group: &GroupEffect| {
         report
             .stock_and_learned()
             .and_then(|[today, ours]| Some(change(seconds(group, today)?, seconds(group, ours)?)))
     });
     let effects = report.before_and_after().into_iter().map(|[old, new]| {
         let heading = if new.policy == PolicyName::Learned {
-            "The change, under learned"
+            "The change, under yarnwise"
         } else {
             "The change, under stock"
         };

@@ -4,10 +4,7 @@
 use yarnwise_cluster::PendingAsk;
 use yarnwise_domain::Locality;
 
-use super::BaselineKind;
-
-/// The default of Capacity's `node-locality-delay`.
-const NODE_LOCALITY_DELAY: u64 = 40;
+use super::offer_rules::DelayRule;
 
 /// The delay-scheduling state of one ask.
 pub(super) struct LocalityDelay {
@@ -27,7 +24,7 @@ impl LocalityDelay {
     /// offer.
     pub fn accepts(
         &mut self,
-        kind: BaselineKind,
+        rule: DelayRule,
         ask: &PendingAsk,
         offered: Locality,
         nodes: u64,
@@ -35,22 +32,26 @@ impl LocalityDelay {
     ) -> bool {
         self.offers += 1 + skipped - self.skipped;
         self.skipped = skipped;
-        match (kind, offered) {
+        match (rule, offered) {
             _ if !ask.has_preference() => true,
-            (BaselineKind::Fifo | BaselineKind::FairDefault, _) => true,
-            (BaselineKind::Fair, _) => self.fair_accepts(offered, nodes),
-            (_, Locality::Node) => true,
-            (BaselineKind::Capacity | BaselineKind::Hama, _) => self.offers > nodes,
-            (BaselineKind::CapacityDefault, Locality::Rack) => self.offers > nodes.min(NODE_LOCALITY_DELAY),
-            (BaselineKind::CapacityDefault, Locality::OffSwitch) => {
+            (DelayRule::None, _) | (DelayRule::Capacity { .. }, Locality::Node) => true,
+            (DelayRule::Fair { for_node, for_rack }, _) => {
+                self.relax([for_node, for_rack].map(|share| (share * nodes as f64) as u64));
+                offered <= self.allowed
+            }
+            (DelayRule::Capacity { for_node, .. }, Locality::Rack) => self.offers > nodes.min(for_node),
+            (DelayRule::Capacity { for_node, for_rack: Some(more) }, Locality::OffSwitch) => {
+                self.offers > nodes.min(for_node.saturating_add(more))
+            }
+            (DelayRule::Capacity { for_rack: None, .. }, Locality::OffSwitch) => {
                 let spread = (ask.locations() as f64 / nodes as f64).min(1.0);
                 self.offers as f64 > (f64::from(ask.pending()) * spread).min(nodes as f64)
             }
         }
     }
 
-    pub fn granted(&mut self, kind: BaselineKind, locality: Locality) {
-        if kind == BaselineKind::Fair {
+    pub fn granted(&mut self, rule: DelayRule, locality: Locality) {
+        if let DelayRule::Fair { .. } = rule {
             self.allowed = locality.min(self.allowed);
             self.offers = 0;
         } else if locality != Locality::OffSwitch {
@@ -58,12 +59,12 @@ impl LocalityDelay {
         }
     }
 
-    /// Applies Fair's rule, with `locality.threshold.node` and `locality.threshold.rack` both set to 1.
-    fn fair_accepts(&mut self, offered: Locality, nodes: u64) -> bool {
-        while self.offers > nodes && self.allowed != Locality::OffSwitch {
+    /// Fair accepts the next wider level once an ask has let more than so many offers pass at its present one.
+    fn relax(&mut self, offers_by_level: [u64; 2]) {
+        while let Some(&most) = offers_by_level.get(self.allowed as usize).filter(|&&most| self.offers > most)
+        {
             self.allowed = if self.allowed == Locality::Node { Locality::Rack } else { Locality::OffSwitch };
-            self.offers -= nodes + 1;
+            self.offers -= most + 1;
         }
-        offered <= self.allowed
     }
 }

@@ -4,45 +4,44 @@
 
 mod delay;
 mod kind;
-mod queues;
+mod offer;
+mod offer_order;
+mod offer_rules;
 mod reservations;
 #[cfg(test)]
 mod tests;
 
 use rustc_hash::FxHashMap;
-use yarnwise_cluster::{App, Ledger, Node, PendingAsk};
+use yarnwise_cluster::{Ledger, PreemptionMonitor};
 use yarnwise_domain::{
-    AppId, Ask, Decision, Event, Locality, NodeId, NodeInfo, Policy, PolicyError, Resources, Timestamp,
+    AppId, Ask, Config, Decision, Event, Locality, NodeId, Policy, PolicyError, Resources, SchedulerKind,
+    Timestamp,
 };
 
 use delay::LocalityDelay;
 pub use kind::BaselineKind;
-use kind::Family;
-use queues::Queues;
+pub(crate) use kind::give_settings;
+use offer::{Offer, Taking};
+use offer_order::{OfferOrder, Reply};
+use offer_rules::Granted;
+pub(crate) use offer_rules::{DelayRule, OfferRules};
 use reservations::{Reservation, Reservations};
-
-/// A scheduler that does not count vcores treats every node as having this many.
-const UNLIMITED_VCORES: u64 = 1 << 40;
-/// The default of Fair's `reservable-nodes`, a share of the cluster's nodes.
-const FAIR_RESERVABLE_NODES: f64 = 0.05;
 
 pub struct BaselineScheduler {
     kind: BaselineKind,
+    rules: OfferRules,
+    tuned_master_share: Option<f64>,
     ledger: Ledger,
-    queues: Queues,
+    order: OfferOrder,
     reservations: Reservations,
+    preemption: PreemptionMonitor,
+    /// Fair gives the room that it has made on a node to the applications that it made it for.
+    promised: FxHashMap<NodeId, Vec<AppId>>,
     /// The delay of each ask, by application and priority.
     delays: FxHashMap<AppId, FxHashMap<u32, LocalityDelay>>,
     skipped_heartbeats: u64,
     /// Under Hama, this lists the applications that have asked for a gang, in order of asking.
     gangs: Vec<AppId>,
-}
-
-/// An application's reply to the offer of a node. The number is the priority of an ask.
-enum OfferReply {
-    Place(u32),
-    Reserve(u32, Resources),
-    Decline,
 }
 
 impl Policy for BaselineScheduler {
@@ -54,14 +53,8 @@ impl Policy for BaselineScheduler {
     ) -> Result<(), PolicyError> {
         for event in events {
             match event {
-                Event::NodeAdded(info) if !self.counts_vcores() => {
-                    let capacity = info.capacity.each_max(Resources::new(0, UNLIMITED_VCORES));
-                    self.ledger.apply(now, &Event::NodeAdded(NodeInfo { capacity, ..*info }))?;
-                    continue;
-                }
                 Event::Configured(config) => {
-                    self.ledger
-                        .apply(now, &Event::Configured(Box::new(self.kind.supported_rules(config))))?;
+                    self.configure(now, config)?;
                     continue;
                 }
                 Event::Asked(ask) => self.note_ask(ask),
@@ -78,14 +71,22 @@ impl Policy for BaselineScheduler {
                 }
                 Event::Asked(ask) => decisions.extend(self.ledger.screen_ask(now, ask.app, ask.priority)),
                 Event::Heartbeat(node) => self.fill(now, *node, decisions),
-                Event::NodeRemoved(node) | Event::NodeDraining(node) => self.unreserve(*node),
+                Event::NodeAdded(_) => self.order.update_all(&self.ledger),
+                Event::NodeRemoved(node) | Event::NodeDraining(node) => {
+                    self.unreserve(*node);
+                    self.promised.remove(node);
+                    self.order.update_all(&self.ledger);
+                }
                 Event::Finished { app, .. } => {
                     self.delays.remove(app);
                     self.gangs.retain(|other| other != app);
+                    // Its queue's id may go to another queue with the next event.
+                    self.refresh_changed();
                 }
                 _ => {}
             }
         }
+        self.preempt_if_due(now, decisions);
         Ok(())
     }
 
@@ -93,30 +94,41 @@ impl Policy for BaselineScheduler {
         self.skipped_heartbeats += count;
     }
 
-    fn counts_vcores(&self) -> bool {
-        self.kind.counts_vcores()
+    fn counts_vcores(&self, config: &Config) -> bool {
+        self.kind.rules(config).counts_vcores()
     }
 }
 
 impl BaselineScheduler {
     pub fn new(kind: BaselineKind) -> Self {
-        Self {
+        let mut baseline = Self {
             kind,
+            rules: OfferRules::of(kind),
+            tuned_master_share: None,
             ledger: Ledger::with_mapping(kind.queue_mapping()),
-            queues: Queues::new(kind),
+            order: OfferOrder::new(kind.family()),
             reservations: Reservations::default(),
+            preemption: PreemptionMonitor::default(),
+            promised: FxHashMap::default(),
             delays: FxHashMap::default(),
             skipped_heartbeats: 0,
             gangs: Vec::new(),
-        }
+        };
+        baseline
+            .configure(Timestamp::default(), &Config::default())
+            .expect("the default configuration is valid");
+        baseline
     }
 
-    /// Makes a scheduler that knows whether the cluster's queues come from Hadoop's files, and so are
-    /// weighted.
+    /// Makes a scheduler that offers nodes as the cluster's files say, if they are for this one.
     pub fn on(cluster: &crate::Cluster, kind: BaselineKind) -> Self {
-        let mut baseline = Self::new(kind);
-        baseline.queues.are_weights = cluster.has_weights();
-        baseline
+        let of_site = cluster.offer_rules().filter(|_| kind.is_of_site(cluster.config()));
+        Self { rules: of_site.unwrap_or(OfferRules::of(kind)), ..Self::new(kind) }
+    }
+
+    fn configure(&mut self, now: Timestamp, config: &Config) -> Result<(), PolicyError> {
+        self.tuned_master_share = self.kind.tuned_master_share(config);
+        self.ledger.apply(now, &Event::Configured(Box::new(self.kind.rules(config))))
     }
 
     /// Heartbeats that were skipped while an ask wanted nothing do not count as offers to it.
@@ -140,36 +152,54 @@ impl BaselineScheduler {
     }
 
     fn fill(&mut self, now: Timestamp, node: NodeId, decisions: &mut Vec<Decision>) {
+        let Some(room) = self.ledger.node(node).map(|node| node.free()) else { return };
         // An application that declines the node is not offered it again in this heartbeat.
         let mut declined = Vec::new();
-        for placed in 1.. {
-            while let Some(app) = self.ledger.next_changed() {
-                self.refresh(app);
-            }
-            let Some((app, reply)) =
-                self.offer_to_reserver(node).or_else(|| self.offer_in_order(node, &mut declined))
-            else {
+        let mut granted = Granted::default();
+        while !granted.ends_heartbeat(&self.rules, room) {
+            self.refresh_changed();
+            let promised = self.offer_to_promised(node);
+            let is_counted = promised.is_none();
+            let kept = promised.or_else(|| self.offer_to_reserver(node));
+            let Some((app, taking)) = kept.or_else(|| self.offer_in_order(node, &mut declined)) else {
                 return;
             };
-            let priority = match reply {
-                OfferReply::Place(priority) => priority,
-                OfferReply::Reserve(priority, size) => {
+            let priority = match taking {
+                Taking::Container { priority } => priority,
+                Taking::Reservation { priority, size } => {
                     self.reservations.add(node, Reservation { app, priority, size });
-                    self.refresh(app);
-                    return;
+                    return self.refresh(app);
                 }
-                OfferReply::Decline => return,
+                Taking::Nothing => return,
             };
             self.unreserve(node);
             let Some(proposal) = self.ledger.propose(now, app, &[(priority, node)]) else { return };
-            let locality = proposal.placements[0].locality;
+            let placement = proposal.placements[0];
             decisions.push(Decision::Place(proposal));
             if let Some(delay) = self.delays.get_mut(&app).and_then(|delays| delays.get_mut(&priority)) {
-                delay.granted(self.kind, locality);
+                delay.granted(self.rules.delay, placement.locality);
             }
-            if self.kind.ends_heartbeat(placed, locality == Locality::OffSwitch) {
-                return;
-            }
+            self.unreserve_if_over_limit(app);
+            granted.containers += u64::from(is_counted);
+            granted.off_switch += u64::from(placement.locality == Locality::OffSwitch);
+            granted.total += placement.size;
+        }
+    }
+
+    fn preempt_if_due(&mut self, now: Timestamp, decisions: &mut Vec<Decision>) {
+        let Some(preempted) = self.preemption.review(now, &mut self.ledger) else { return };
+        decisions.extend(preempted.killed.into_iter().map(Decision::Preempt));
+        for app in preempted.unreserved {
+            self.unreserve_one(app);
+        }
+        for (node, app) in preempted.promised {
+            self.promised.entry(node).or_default().push(app);
+        }
+    }
+
+    fn refresh_changed(&mut self) {
+        while let Some(app) = self.ledger.next_changed() {
+            self.refresh(app);
         }
     }
 
@@ -190,8 +220,11 @@ impl BaselineScheduler {
                 self.reservations.remove(node);
             }
         }
-        self.ledger.set_reserved(id, kept.iter().map(|reservation| reservation.size).sum());
-        self.queues.update(id, &self.ledger);
+        // Only Capacity counts reserved room against a queue and a user.
+        if self.kind.family() == Some(SchedulerKind::Capacity) {
+            self.ledger.set_reserved(id, kept.iter().map(|reservation| reservation.size).sum());
+        }
+        self.order.update(id, &self.ledger);
     }
 
     fn unreserve(&mut self, node: NodeId) {
@@ -200,106 +233,91 @@ impl BaselineScheduler {
         }
     }
 
+    fn unreserve_one(&mut self, id: AppId) {
+        if let Some((node, _)) = self.reservations.of(id).last() {
+            self.unreserve(node);
+        }
+    }
+
+    /// Capacity lets an application exchange a reservation for a container elsewhere.
+    fn unreserve_if_over_limit(&mut self, id: AppId) {
+        let is_over = self.ledger.app(id).filter(|app| app.reserved != Resources::NONE).is_some_and(|app| {
+            !offer::is_within_queue_limits(app, Resources::NONE, Resources::NONE, &self.ledger)
+        });
+        if is_over {
+            self.unreserve_one(id);
+        }
+    }
+
+    /// An application keeps its claim only for as long as it is starved.
+    fn offer_to_promised(&mut self, node: NodeId) -> Option<(AppId, Taking)> {
+        let mut apps = self.promised.remove(&node)?;
+        let (ledger, room) = (&self.ledger, self.ledger.node(node)?.free());
+        let next_ask = |&id: &AppId| {
+            let app = ledger.app(id).filter(|_| self.preemption.is_starved(id, ledger))?;
+            let ask = app.waiting().next()?;
+            (ledger.is_within_limits(app.queue, ask.size) && self.terms().admits(app, ask.role, ask.size))
+                .then_some(ask)
+        };
+        apps.retain(|id| next_ask(id).is_some());
+        let mut asks = apps.iter().filter_map(next_ask).enumerate();
+        let taker = asks.find(|(_, ask)| ask.size.fits_in(room)).map(|(index, ask)| (index, ask.priority));
+        let taken = taker.map(|(index, priority)| (apps.remove(index), Taking::Container { priority }));
+        if !apps.is_empty() {
+            self.promised.insert(node, apps);
+        }
+        taken
+    }
+
     /// Offers a reserved node to the application that reserved it, since no other may have it.
-    fn offer_to_reserver(&mut self, node: NodeId) -> Option<(AppId, OfferReply)> {
+    fn offer_to_reserver(&mut self, node: NodeId) -> Option<(AppId, Taking)> {
         let Reservation { app: id, priority, size } = self.reservations.on(node)?;
         let app = self.ledger.app(id)?;
         let role = app.waiting().find(|pending| pending.priority == priority)?.role;
-        if !self.queues.allows(app, role, size, size, &self.ledger) {
+        if !self.ledger.is_within_limits(app.queue, size) || !self.terms().admits(app, role, size) {
             self.unreserve(node);
             return None;
         }
         let fits = size.fits_in(self.ledger.node(node)?.free());
-        let reply = if fits { OfferReply::Place(priority) } else { OfferReply::Decline };
-        Some((id, reply))
+        Some((id, if fits { Taking::Container { priority } } else { Taking::Nothing }))
     }
 
     /// Returns the first application that places a container on the node or reserves it.
-    fn offer_in_order(&mut self, node: NodeId, declined: &mut Vec<AppId>) -> Option<(AppId, OfferReply)> {
-        let node = self.ledger.node(node)?;
-        if node.free().memory_mb() < self.ledger.config().limits.minimum.memory_mb() {
-            return None;
-        }
+    fn offer_in_order(&mut self, node: NodeId, declined: &mut Vec<AppId>) -> Option<(AppId, Taking)> {
         // The delays are taken out so that they can change while the rest of `self` is borrowed.
         let mut delays = std::mem::take(&mut self.delays);
-        let mut in_order = self.gangs.first().copied().into_iter().chain(self.queues.waiting(&self.ledger));
-        let taker = in_order.find_map(|id| {
-            let delays = delays.get_mut(&id).filter(|_| !declined.contains(&id))?;
-            match self.offer(id, node, delays)? {
-                OfferReply::Decline => {
-                    declined.push(id);
-                    None
+        let minimum_mb = self.ledger.config().limits.minimum.memory_mb();
+        let taker =
+            self.ledger.node(node).filter(|node| node.free().memory_mb() >= minimum_mb).and_then(|node| {
+                let terms = self.terms();
+                let mut offer = |id: AppId| {
+                    let Some(delays) = delays.get_mut(&id).filter(|_| !declined.contains(&id)) else {
+                        return Reply::Declines;
+                    };
+                    let reply = terms.make(id, node, delays);
+                    if let Reply::Declines = reply {
+                        declined.push(id);
+                    }
+                    reply
+                };
+                match self.gangs.first().map(|&id| offer(id)) {
+                    Some(Reply::Takes(taken)) => Some(taken),
+                    _ => self.order.offer(node.free(), &self.ledger, &mut offer),
                 }
-                reply => Some((id, reply)),
-            }
-        });
-        drop(in_order);
+            });
         self.delays = delays;
         taker
     }
 
-    fn offer(
-        &self,
-        id: AppId,
-        node: &Node,
-        delays: &mut FxHashMap<u32, LocalityDelay>,
-    ) -> Option<OfferReply> {
-        let app = self.ledger.app(id)?;
-        let family = self.kind.family();
-        let mut reply = None;
-        for pending in app.waiting() {
-            let may_go_there = if family == Family::Fifo {
-                !app.has_blacklisted(node.info.id)
-            } else {
-                app.accepts(pending, &node.info)
-            };
-            let waits_for_turn = self.kind == BaselineKind::Hama
-                && app.submission.is_gang(pending.role)
-                && self.gangs.first() != Some(&id);
-            if !may_go_there
-                || waits_for_turn
-                || !pending.size.fits_in(node.info.capacity)
-                || !self.queues.allows(app, pending.role, pending.size, Resources::NONE, &self.ledger)
-            {
-                continue;
-            }
-            let locality = pending.locality_on(&node.info);
-            let nodes = self.ledger.node_count() as u64;
-            let delay = delays.get_mut(&pending.priority)?;
-            if !delay.accepts(self.kind, pending, locality, nodes, self.skipped_heartbeats) {
-                reply = Some(OfferReply::Decline);
-                if family == Family::Capacity {
-                    break;
-                }
-            } else if pending.size.fits_in(node.free()) {
-                return Some(OfferReply::Place(pending.priority));
-            } else if self.may_reserve(id, app, pending, locality, node) {
-                return Some(OfferReply::Reserve(pending.priority, pending.size));
-            }
+    fn terms(&self) -> Offer<'_> {
+        Offer {
+            kind: self.kind,
+            rules: &self.rules,
+            tuned_master_share: self.tuned_master_share,
+            ledger: &self.ledger,
+            reservations: &self.reservations,
+            first_gang: self.gangs.first().copied(),
+            skipped_heartbeats: self.skipped_heartbeats,
         }
-        reply
-    }
-
-    fn may_reserve(
-        &self,
-        id: AppId,
-        app: &App,
-        pending: &PendingAsk,
-        locality: Locality,
-        node: &Node,
-    ) -> bool {
-        let reserved = self.reservations.of(id).filter(|(_, held)| held.priority == pending.priority).count();
-        let minimum = self.ledger.config().limits.minimum;
-        reserved < pending.pending() as usize
-            && match self.kind.family() {
-                Family::Fifo => false,
-                Family::Capacity => minimum.fits_in(node.free()),
-                Family::Fair => {
-                    let most = (FAIR_RESERVABLE_NODES * self.ledger.node_count() as f64).ceil() as usize;
-                    minimum.times(2).memory_mb() <= pending.size.memory_mb()
-                        && (locality == Locality::Node || reserved < most)
-                        && self.queues.is_starved(app, &self.ledger)
-                }
-            }
     }
 }

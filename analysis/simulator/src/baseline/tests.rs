@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use yarnwise_domain::{Config, Location, QueueRules, RackId, Role, StageRequest, Submission};
+use yarnwise_domain::{Location, NodeInfo, QueueRules, RackId, Role, StageRequest, Submission};
 
 use super::*;
 
@@ -45,7 +45,8 @@ fn submit_sized(
         stages: vec![StageRequest::named("map", 9)],
         ..Submission::default()
     };
-    let counts = places.iter().chain(&[Location::Anywhere]).map(|&place| (place, 9)).collect();
+    let count = if role == Role::Master { 1 } else { 9 };
+    let counts = places.iter().chain(&[Location::Anywhere]).map(|&place| (place, count)).collect();
     send(baseline, Event::Submitted { app: AppId(app), submission: Arc::new(submission) });
     send(
         baseline,
@@ -101,9 +102,12 @@ fn a_rack_local_node_is_taken_only_after_enough_offers_of_which_skipped_heartbea
 #[test]
 fn only_fifo_lets_application_masters_fill_the_cluster() {
     use BaselineKind::*;
-    for (kind, expected) in [(Fifo, 9), (Capacity, 2), (Fair, 1), (CapacityDefault, 1), (FairDefault, 8)] {
+    // Capacity rounds its tenth of 16 slots up to a whole container.
+    for (kind, expected) in [(Fifo, 9), (Capacity, 2), (Fair, 1), (CapacityDefault, 2), (FairDefault, 8)] {
         let mut baseline = cluster(kind);
-        submit(&mut baseline, 1, "", Role::Master, &[]);
+        for app in 1..=9 {
+            submit(&mut baseline, app, "", Role::Master, &[]);
+        }
         assert_eq!(rounds(&mut baseline, 9), expected, "{kind:?}");
     }
 }

@@ -1,7 +1,7 @@
 //! What-if changes to a cluster: resizing it, losing racks, adding FPGAs and setting the minimum
 //! allocation.
 
-use yarnwise_domain::{MAX_FPGAS, RackId, Resources};
+use yarnwise_domain::{MAX_FPGAS, RackId};
 
 use super::{Cluster, MAX_NODES};
 
@@ -14,13 +14,14 @@ impl Cluster {
         let before = self.node_count();
         let spare = self.nodes.split_off(before);
         let mut sorted = self.nodes.clone();
-        sorted.sort_by_key(|node| (std::cmp::Reverse(node.info.capacity), node.info.rack));
+        sorted
+            .sort_by_key(|node| (node.label.clone(), std::cmp::Reverse(node.info.capacity), node.info.rack));
         if count < before {
             self.nodes.clear();
         }
         let wanted = count - self.nodes.len();
         // Evenly spaced picks from the sorted nodes keep the mix.
-        let picks = (0..wanted).map(|index| sorted[(2 * index + 1) * before / (2 * wanted)]);
+        let picks = (0..wanted).map(|index| sorted[(2 * index + 1) * before / (2 * wanted)].clone());
         self.nodes.extend(picks.chain(spare));
         self.recompute();
         Ok(())
@@ -64,6 +65,8 @@ impl Cluster {
     }
 
     pub fn set_minimum_mb(&mut self, memory_mb: u32) {
-        self.config.limits.minimum = Resources::new(memory_mb.into(), 1);
+        self.minimum_mb = memory_mb.into();
+        self.site.set_step_mb(self.minimum_mb);
+        self.recompute();
     }
 }

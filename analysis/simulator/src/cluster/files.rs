@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use roxmltree::Node;
 use yarnwise_hadoop::parse_xml;
 
-use super::{Cluster, capacity_xml, fair_xml, topology};
+use super::properties::Properties;
+use super::{Cluster, capacity_xml, fair_xml, site, topology, unmodelled};
 use crate::BaselineKind;
 
 #[derive(Debug, thiserror::Error)]
@@ -33,13 +34,12 @@ impl FileSummary {
         *self.unmodelled.entry(setting.into()).or_default() += 1;
     }
 
-    /// Notes a setting by name, with a hint if it looks like a misspelling of one in `modelled`.
-    pub(super) fn note_unmodelled_name(&mut self, name: &str, modelled: &[&str]) {
-        let intended =
-            modelled.iter().find(|known| !name.contains('.') && yarnwise_text::is_slip(name, known));
-        self.note_unmodelled(
-            intended.map_or(name.to_owned(), |known| format!("{name} (did you mean {known}?)")),
-        );
+    /// Notes a name that looks like a misspelling of one in `modelled`.
+    pub(super) fn note_if_misspelt(&mut self, name: &str, modelled: &[&str]) {
+        let intended = modelled.iter().find(|known| yarnwise_text::is_slip(name, known));
+        if let Some(known) = intended.filter(|_| !modelled.contains(&name)) {
+            self.note_unmodelled(format!("{name} (did you mean {known}?)"));
+        }
     }
 }
 
@@ -87,8 +87,15 @@ impl Cluster {
         let document = parse_xml(text).map_err(|fault| ClusterError::on_line(fault.line, fault.cause))?;
         let root = document.root_element();
         match root.tag_name().name() {
-            "configuration" => capacity_xml::apply(self, root, summary),
-            "allocations" => fair_xml::apply(self, root, summary),
+            "configuration" => {
+                let mut properties = Properties::of(root);
+                capacity_xml::apply(&mut self.site, &mut properties, summary)?;
+                let lists_queues = summary.scheduler.is_some();
+                site::apply(self, &mut properties, summary)?;
+                unmodelled::list(&properties, lists_queues, summary);
+                Ok(())
+            }
+            "allocations" => fair_xml::apply(&mut self.site, root, summary),
             other => Err(ClusterError::of(
                 root,
                 format!(

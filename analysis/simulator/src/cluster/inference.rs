@@ -61,7 +61,7 @@ impl Cluster {
     pub fn recount(&mut self) {
         if let Some(at_once) = self.held_at_once {
             let count = nodes_for(at_once, self.nodes[0].info.capacity).clamp(1, MAX_NODES);
-            self.nodes = self.nodes.iter().copied().cycle().take(count).collect();
+            self.nodes = self.nodes.iter().cloned().cycle().take(count).collect();
             self.recompute();
         }
     }

@@ -7,16 +7,27 @@ mod declared_queue;
 mod fair_xml;
 mod files;
 mod inference;
+mod placement;
+mod properties;
+mod site;
 mod toml_file;
 mod topology;
+mod unmodelled;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::Arc;
 
-use yarnwise_domain::{Config, Limits, MAX_MEMORY_MB, Network, NodeId, NodeInfo, RackId, Resources, Spare};
+use yarnwise_domain::{
+    Config, Invalid, Limits, MAX_MEMORY_MB, Network, NodeId, NodeInfo, QueueRules, QueueSettings, RackId,
+    Resources, SchedulerKind, Spare,
+};
 
-use declared_queue::DeclaredQueue;
+use crate::baseline::{OfferRules, give_settings};
+use declared_queue::Partition;
 pub use files::{ClusterError, FileSummary};
+use placement::PlacementRules;
+use site::Site;
 
 pub const MAX_NODES: usize = 100_000;
 /// Hadoop's default minimum allocation.
@@ -32,6 +43,8 @@ pub struct Cluster {
     pub(crate) failures: Option<Failures>,
     /// The number of nodes that have each capacity.
     shapes: BTreeMap<Resources, usize>,
+    /// The configured minimum allocation. Fair rounds it up to its step, and lets it be 0.
+    minimum_mb: u64,
     /// The configured maximum allocation. The largest node caps the one in effect.
     maximum_mb: u64,
     /// The node size in `yarn-site.xml`. It applies only to nodes whose size is a guess.
@@ -39,15 +52,16 @@ pub struct Cluster {
     node_vcores: Option<u64>,
     /// The most that the logged jobs held at once, if the number of nodes was inferred from it.
     held_at_once: Option<Resources>,
-    /// The queues as declared. They are kept because absolute sizes give other shares when the nodes
-    /// change.
-    declared_queues: Option<DeclaredQueue>,
+    /// The queues of a TOML file. They count unless Hadoop's files have declared others since.
+    listed_queues: QueueRules,
+    site: Site,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Machine {
     pub info: NodeInfo,
     pub network_mb_per_s: f64,
+    label: Option<Arc<str>>,
     is_size_guessed: bool,
 }
 
@@ -61,16 +75,16 @@ pub(crate) struct Failures {
 impl Machine {
     fn new(rack: usize, capacity: Resources, is_size_guessed: bool) -> Self {
         let info = NodeInfo::ordinary(NodeId(0), RackId(rack as u32), capacity);
-        Self { info, network_mb_per_s: Network::default().node_mb_per_s, is_size_guessed }
+        Self { info, network_mb_per_s: Network::default().node_mb_per_s, label: None, is_size_guessed }
     }
 }
 
 impl Cluster {
     /// Makes a cluster with Hadoop's default rules.
     fn new(nodes: Vec<Machine>) -> Self {
-        let limits = Limits { minimum: Resources::new(DEFAULT_MINIMUM_MB, 1), maximum: Resources::NONE };
         let mut cluster = Self {
-            config: Config { limits, ..Config::default() },
+            config: Config::default(),
+            minimum_mb: DEFAULT_MINIMUM_MB,
             nodes,
             boot_seconds: DEFAULT_BOOT_SECONDS,
             failures: None,
@@ -79,7 +93,8 @@ impl Cluster {
             node_mb: None,
             node_vcores: None,
             held_at_once: None,
-            declared_queues: None,
+            listed_queues: QueueRules::default(),
+            site: Site::default(),
         };
         cluster.recompute();
         cluster
@@ -109,22 +124,78 @@ impl Cluster {
             *self.shapes.entry(info.capacity).or_default() += 1;
         }
         let largest = self.shapes.keys().copied().fold(Resources::NONE, Resources::each_max);
-        self.config.limits.maximum =
-            Resources::new(self.maximum_mb.min(largest.memory_mb()), largest.vcores());
+        let step_mb = self.site.step_mb().unwrap_or(self.minimum_mb);
+        self.config.limits = Limits {
+            minimum: Resources::new(self.minimum_mb.max(1), 1).rounded_up(Resources::new(step_mb, 1)),
+            maximum: Resources::new(self.maximum_mb.min(largest.memory_mb()), largest.vcores()),
+            step_mb,
+        };
         self.config.network.node_mb_per_s =
             self.nodes.iter().map(|node| node.network_mb_per_s).fold(f64::INFINITY, f64::min);
         let spare = &self.nodes[self.data_nodes().len()..];
         self.config.spare =
             spare.first().map(|node| Spare { nodes: spare.len() as u32, capacity: node.info.capacity });
-        if let Some(tree) = &self.declared_queues {
-            // An invalid tree is invalid at any size, and `validate` reports it.
-            self.config.queues = tree.rules(self.memory_mb() as f64).unwrap_or_default();
+        self.config.scheduler = self.site.rules();
+        // An invalid tree is invalid at any size, and `validate` reports it.
+        self.config.queues = self.queue_rules(None).unwrap_or_default();
+    }
+
+    /// Returns the queues' rules on the nodes that have this label, or none.
+    fn queue_rules(&self, label: Option<&str>) -> Result<QueueRules, Invalid> {
+        let nodes = self.nodes.iter().filter(|node| self.label_of(node.info.id) == label);
+        let partition = Partition { label, capacity: nodes.map(|node| node.info.capacity).sum() };
+        match (&self.site.queues, self.site.kind) {
+            (Some(tree), _) => tree.rules(partition),
+            (None, Some(SchedulerKind::Fair)) if self.listed_queues.is_empty() => {
+                fair_xml::queues_without_file().rules(partition)
+            }
+            (None, Some(kind)) => {
+                let mut queues = self.listed_queues.clone();
+                give_settings(&mut queues, QueueSettings::shipped(kind), false);
+                Ok(queues)
+            }
+            (None, None) => Ok(self.listed_queues.clone()),
         }
+    }
+
+    /// Only Capacity knows labels, and only its own file can give queues a share of them.
+    pub(crate) fn label_of(&self, node: NodeId) -> Option<&str> {
+        let has_labels = self.site.kind == Some(SchedulerKind::Capacity) && self.site.queues.is_some();
+        self.machine(node).label.as_deref().filter(|_| has_labels)
+    }
+
+    pub(crate) fn labels(&self) -> BTreeSet<&str> {
+        self.nodes.iter().filter_map(|node| self.label_of(node.info.id)).collect()
+    }
+
+    /// Returns the label of the nodes that a queue's jobs run on.
+    pub(crate) fn label_for(&self, queue: &str) -> Option<&str> {
+        self.site.queues.as_ref()?.label_of(queue)
+    }
+
+    /// Returns the configuration of the nodes that have this label.
+    pub(crate) fn config_for(&self, label: &str) -> Config {
+        Config {
+            queues: self.queue_rules(Some(label)).unwrap_or_default(),
+            spare: None,
+            ..self.config.clone()
+        }
+    }
+
+    pub(crate) fn offer_rules(&self) -> Option<OfferRules> {
+        self.site.offer_rules()
+    }
+
+    pub(crate) fn placement_rules(&self) -> Option<PlacementRules> {
+        self.site.placement_rules()
     }
 
     /// Call this after all files and changes are applied, since each may be valid while they disagree.
     pub fn validate(&self) -> Result<(), String> {
-        let Limits { minimum, maximum } = self.config.limits;
+        let Limits { minimum, maximum, step_mb } = self.config.limits;
+        if step_mb == 0 {
+            return Err("only Fair allows a minimum allocation of 0".into());
+        }
         if minimum.memory_mb() > maximum.memory_mb() {
             return Err(format!(
                 "the minimum allocation, {} MiB, is above the largest container, {} MiB",
@@ -132,9 +203,7 @@ impl Cluster {
                 maximum.memory_mb()
             ));
         }
-        if let Some(tree) = &self.declared_queues {
-            tree.rules(self.memory_mb() as f64).map_err(|fault| fault.to_string())?;
-        }
+        self.queue_rules(None).map_err(|fault| fault.to_string())?;
         self.config.validate().map_err(|fault| fault.to_string())
     }
 
@@ -158,15 +227,12 @@ impl Cluster {
     pub fn is_simulated_like(&self, other: &Self) -> bool {
         (&self.config, &self.nodes, self.boot_seconds, self.failures)
             == (&other.config, &other.nodes, other.boot_seconds, other.failures)
+            && (self.offer_rules(), self.placement_rules()) == (other.offer_rules(), other.placement_rules())
+            && (self.labels().is_empty() || self.site.queues == other.site.queues)
     }
 
     pub fn has_guessed_sizes(&self) -> bool {
         self.node_mb.is_none() && self.nodes.iter().any(|node| node.is_size_guessed)
-    }
-
-    /// Hadoop's files share out the whole cluster, where a TOML file gives only guarantees.
-    pub(crate) fn has_weights(&self) -> bool {
-        self.declared_queues.is_some()
     }
 
     fn racks(&self) -> usize {
@@ -205,6 +271,6 @@ impl fmt::Display for Cluster {
         if let Some(spare) = self.config.spare {
             write!(f, "{} of them spare, ", spare.nodes)?;
         }
-        write!(f, "with containers in steps of {} MiB", self.config.limits.minimum.memory_mb())
+        write!(f, "with containers in steps of {} MiB", self.config.limits.step_mb)
     }
 }

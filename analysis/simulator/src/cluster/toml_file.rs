@@ -6,7 +6,9 @@ use std::ops::RangeInclusive;
 
 use serde::Deserialize;
 use toml::Spanned;
-use yarnwise_domain::{MAX_FPGAS, MAX_MEMORY_MB, Network, NodeId, NodeInfo, QueueRules, RackId, Resources};
+use yarnwise_domain::{
+    MAX_FPGAS, MAX_MEMORY_MB, Network, NodeId, NodeInfo, QueueRule, QueueRules, RackId, Resources, Share,
+};
 use yarnwise_text::with_suggestion;
 
 use super::{Cluster, ClusterError, Failures, FileSummary, MAX_NODES, Machine};
@@ -41,6 +43,7 @@ struct NodeTable {
     vcores: Spanned<u64>,
     memory_mb: Spanned<u64>,
     racks: OptionalValue<usize>,
+    label: Option<String>,
     speed: OptionalValue<f64>,
     disk_mb_per_s: OptionalValue<f64>,
     network_mb_per_s: OptionalValue<f64>,
@@ -71,8 +74,8 @@ impl Cluster {
             source.error(fault.span().map_or(0, |span| span.start), with_suggestion(fault.message()))
         })?;
         let minimum_mb = source.optional("minimum_allocation_mb", &file.minimum_allocation_mb, 1..=MAX_MB)?;
-        let minimum_mb = minimum_mb.unwrap_or(self.config.limits.minimum.memory_mb());
-        self.config.limits.minimum = Resources::new(minimum_mb, 1);
+        self.minimum_mb = minimum_mb.unwrap_or(self.minimum_mb);
+        let minimum_mb = self.minimum_mb.max(1);
         self.maximum_mb = source
             .optional("maximum_allocation_mb", &file.maximum_allocation_mb, minimum_mb..=MAX_MB)?
             .unwrap_or(self.maximum_mb);
@@ -97,8 +100,9 @@ impl Cluster {
         for table in tables {
             source.add_queue(&table, &mut queues)?;
         }
-        self.config.queues = queues;
-        self.declared_queues = None;
+        self.listed_queues = queues;
+        self.site.queues = None;
+        self.site.placement = None;
         Ok(())
     }
 }
@@ -130,7 +134,7 @@ impl TomlSource<'_> {
                     is_spare: index >= count,
                     ..template.info
                 };
-                Machine { info, ..template }
+                Machine { info, ..template.clone() }
             }));
         }
         if machines.is_empty() {
@@ -158,6 +162,7 @@ impl TomlSource<'_> {
         Ok(Machine {
             info,
             network_mb_per_s: network.unwrap_or(Network::default().node_mb_per_s),
+            label: table.label.as_deref().filter(|label| !label.is_empty()).map(Into::into),
             is_size_guessed: false,
         })
     }
@@ -165,7 +170,9 @@ impl TomlSource<'_> {
     fn add_queue(&self, table: &QueueTable, queues: &mut QueueRules) -> Result<(), ClusterError> {
         let limit = self.optional("limit", &table.limit, 0.0..=1.0)?.unwrap_or(1.0);
         let guarantee = self.optional("guarantee", &table.guarantee, 0.0..=limit)?.unwrap_or(0.0);
-        let added = queues.add(table.name.get_ref(), guarantee, limit).and_then(|()| queues.validate());
+        let added = queues
+            .add(table.name.get_ref(), QueueRule::new(guarantee, Share::even(limit)))
+            .and_then(|()| queues.validate());
         added.map_err(|fault| self.error(table.name.span().start, fault.to_string()))
     }
 

@@ -2,6 +2,7 @@
 //! Scheduler Load Simulator (SLS) or Rumen.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::Value;
 use yarnwise_domain::{MAX_FPGAS, MAX_MEMORY_MB, Resources};
@@ -104,7 +105,7 @@ impl TopologyReader {
             .flatten()
             .filter(|(key, _)| !matches!(key.as_str(), "node" | "memory-mb" | "vcores"));
         for (key, _) in others {
-            summary.note_unmodelled_name(key, &["memory-mb", "vcores"]);
+            summary.note_unmodelled(key);
         }
         let given = |key, usual| node.get(key).map_or(Some(usual), Value::as_u64);
         let size = capacity(given("memory-mb", SLS_NODE.memory_mb()), given("vcores", SLS_NODE.vcores()))?;
@@ -117,9 +118,6 @@ impl TopologyReader {
         if let Some(state) = node["state"].as_str().filter(|state| !matches!(*state, "RUNNING" | "NEW")) {
             summary.note_unmodelled(format!("a node that is {state}"));
             return Ok(());
-        }
-        if !members(&node["nodeLabels"]).is_empty() {
-            summary.note_unmodelled("nodeLabels");
         }
         // The available amount is negative on a node that is overcommitted.
         let total = |key: &str, used: &str, available: &str| {
@@ -139,6 +137,9 @@ impl TopologyReader {
             }
         }
         self.add(&node["rack"], size, false);
+        let label =
+            members(&node["nodeLabels"]).first().and_then(Value::as_str).filter(|label| !label.is_empty());
+        self.machines.last_mut().expect("it has just been added").label = label.map(Arc::from);
         Ok(())
     }
 

@@ -60,5 +60,12 @@ fn logged(plan: &JobPlan, hosts: &[Arc<str>]) -> Job {
         ..Outcome::default()
     };
     let master_memory_mb = plan.master.map(|size| size.memory_mb() as u32);
-    Job { submission: (*plan.submission).clone(), outcome, master_memory_mb, attempts, trace: None }
+    Job {
+        submission: (*plan.submission).clone(),
+        outcome,
+        master_memory_mb,
+        attempts,
+        trace: None,
+        workflow: String::new(),
+    }
 }

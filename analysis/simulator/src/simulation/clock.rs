@@ -24,6 +24,7 @@ pub(super) enum Timer {
     /// The number is the job's index in the workload.
     Arrival(u32),
     Tick,
+    Monitor,
     StallCheck,
 }
 
@@ -51,7 +52,7 @@ impl Clock {
 
     pub fn pop_due(&mut self) -> Option<Timer> {
         let timer = self.timers.pop_due(self.now)?;
-        if !matches!(timer, Timer::Tick | Timer::StallCheck) {
+        if !matches!(timer, Timer::Tick | Timer::Monitor | Timer::StallCheck) {
             self.last_activity = self.now;
         }
         Some(timer)

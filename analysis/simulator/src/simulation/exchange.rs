@@ -31,6 +31,7 @@ impl Exchange<'_> {
             // Confirmations need no answer, and wait for the next message.
             if is_tick || yarn.agenda.events.iter().any(|event| !matches!(event, Event::Confirmed { .. })) {
                 self.policy.decide(yarn.clock.now, &yarn.agenda.events, &mut self.decisions)?;
+                yarn.headroom.hear(yarn.clock.now, &yarn.agenda.events);
                 yarn.agenda.events.clear();
                 for decision in self.decisions.drain(..) {
                     carry_out(decision, yarn, apps);

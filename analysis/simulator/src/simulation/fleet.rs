@@ -24,7 +24,7 @@ pub(super) fn bring_up(yarn: &mut Yarn, node: NodeId) {
     yarn.set_node_state(node, NodeState::Running);
     yarn.heartbeats.join(node);
     yarn.clock.note_progress();
-    yarn.agenda.events.push(Event::NodeAdded(yarn.cluster.machine(node).info));
+    yarn.agenda.events.push(Event::NodeAdded(yarn.disclosure.node(yarn.cluster.machine(node).info)));
 }
 
 pub(super) fn drain(yarn: &mut Yarn, node: NodeId) {

@@ -117,6 +117,10 @@ impl Heartbeats {
         }
     }
 
+    pub fn has_asks(&self) -> bool {
+        !self.wanted.is_empty()
+    }
+
     /// Returns when a heartbeat is next worth sending, or `None` if no ask waits.
     pub fn next(&self, now: Timestamp) -> Option<Timestamp> {
         if self.wanted.is_empty() {

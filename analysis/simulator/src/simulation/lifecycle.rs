@@ -120,6 +120,7 @@ impl<'a> Applications<'a> {
             self.with_pools.insert(id);
         }
         self.running.insert(id, app);
+        let submission = yarn.disclosure.submission(submission, plan.master.is_some());
         yarn.agenda.events.push(Event::Submitted { app: id, submission });
         if plan.master.is_some() {
             yarn.agenda.storing_blocks.push(id);

@@ -1,7 +1,7 @@
 //! A discrete-event simulation. Time jumps to the next timer or useful heartbeat, the timers fire,
 //! and the policy then hears what happened and answers.
 //!
-//! Each file uses only those before it: `clock`, `nodes` and `containers`; `yarn`, which holds them;
+//! Each file uses only those before it: `clock`, `nodes`, `containers` and `headroom`; `yarn`, which holds them;
 //! `job`; the state machines in `masters`; `application`; `lifecycle`; `exchange`; and this loop.
 
 mod application;
@@ -10,9 +10,11 @@ mod asking;
 mod backlog;
 mod clock;
 mod containers;
+mod disclosure;
 mod exchange;
 mod execution;
 mod fleet;
+mod headroom;
 mod heartbeats;
 mod job;
 mod lifecycle;
@@ -27,14 +29,17 @@ use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use yarnwise_domain::{ContainerId, Event, Policy, PolicyError};
 
+use crate::partitions::Partitions;
 use crate::plan::JobPlan;
 use crate::workload::Workload;
 use crate::{Cluster, Fate, JobRecord, Replay, WorkDone};
 use arrivals::Arrivals;
 use clock::{Clock, Timer};
 use containers::Containers;
+pub use disclosure::Disclosure;
 use exchange::Exchange;
 use fleet::NodeFailures;
+use headroom::Headroom;
 use heartbeats::Heartbeats;
 use lifecycle::Applications;
 pub use lifecycle::is_run_of;
@@ -45,6 +50,8 @@ use yarn::{Agenda, Yarn};
 
 /// Elastic stages report their load this often, and the policy may then scale the cluster.
 const TICK_MS: i64 = 5000;
+/// While asks wait, the preemption monitor gets its turn even if nothing else happens, but no more often than this.
+const LEAST_MONITOR_SECONDS: f64 = 1.0;
 /// With no task running and nothing placed for this long, an administrator steps in.
 const STALL_MS: i64 = 600_000;
 
@@ -53,6 +60,7 @@ pub struct ReplayOptions {
     /// The seed sets when in each second each node reports, and which nodes fail.
     pub seed: u64,
     pub keeps_attempts: bool,
+    pub disclosure: Disclosure,
 }
 
 pub fn replay(
@@ -61,14 +69,29 @@ pub fn replay(
     policy: &mut dyn Policy,
     options: ReplayOptions,
 ) -> Result<Replay, PolicyError> {
+    if cluster.labels().is_empty() {
+        simulate(workload, cluster, policy, options)
+    } else {
+        simulate(workload, cluster, &mut Partitions::around(policy, cluster), options)
+    }
+}
+
+fn simulate(
+    workload: &Workload,
+    cluster: &Cluster,
+    policy: &mut dyn Policy,
+    options: ReplayOptions,
+) -> Result<Replay, PolicyError> {
     let start = workload.jobs.first().map(|job| job.submission.submit_time).unwrap_or_default();
     let mut random = Xoshiro256PlusPlus::seed_from_u64(options.seed);
-    let mut events = vec![Event::Configured(Box::new(cluster.config.clone()))];
-    events.extend(cluster.nodes.iter().map(|node| Event::NodeAdded(node.info)));
+    let mut events = vec![Event::Configured(Box::new(options.disclosure.config(&cluster.config)))];
+    events.extend(cluster.nodes.iter().map(|node| Event::NodeAdded(options.disclosure.node(node.info))));
+    let has_one_scheduler = cluster.config.scheduler.is_some() && cluster.labels().is_empty();
     let mut yarn = Yarn {
+        headroom: Headroom::new(has_one_scheduler && workload.jobs.iter().any(masters::is_mapreduce)),
         cluster,
         clock: Clock::new(start),
-        nodes: Nodes::new(cluster, policy.counts_vcores(), start),
+        nodes: Nodes::new(cluster, policy.counts_vcores(&cluster.config), start),
         heartbeats: Heartbeats::new(cluster, &mut random, start),
         network: Network::new(cluster),
         containers: Containers::default(),
@@ -81,6 +104,7 @@ pub fn replay(
             ..Replay::default()
         },
         keeps_attempts: options.keeps_attempts,
+        disclosure: options.disclosure,
     };
     let mut simulation = Simulation {
         apps: Applications::new(Arrivals::new(&workload.jobs, &mut yarn.clock)),
@@ -88,6 +112,7 @@ pub fn replay(
         exchange: Exchange { policy, decisions: Vec::new() },
         failures: NodeFailures { random },
         has_tick_timer: false,
+        has_monitor_timer: false,
         has_stall_timer: false,
     };
     simulation.run()?;
@@ -112,6 +137,7 @@ struct Simulation<'a, 'p> {
     exchange: Exchange<'p>,
     failures: NodeFailures,
     has_tick_timer: bool,
+    has_monitor_timer: bool,
     has_stall_timer: bool,
 }
 
@@ -122,7 +148,7 @@ impl Simulation<'_, '_> {
         while !self.apps.are_all_done() && self.advance_clock() {
             let mut is_tick = false;
             while let Some(timer) = self.yarn.clock.pop_due() {
-                is_tick |= timer == Timer::Tick;
+                is_tick |= matches!(timer, Timer::Tick | Timer::Monitor);
                 self.fire(timer);
             }
             let yarn = &mut self.yarn;
@@ -171,6 +197,7 @@ impl Simulation<'_, '_> {
                 self.has_tick_timer = false;
                 apps.report_loads(yarn);
             }
+            Timer::Monitor => self.has_monitor_timer = false,
             Timer::StallCheck => {
                 self.has_stall_timer = false;
                 if is_stalled(yarn) {
@@ -198,6 +225,16 @@ impl Simulation<'_, '_> {
         if is_elastic && !self.has_tick_timer && !clock.is_quiet() {
             self.has_tick_timer = true;
             clock.set(clock.now + TICK_MS, Timer::Tick);
+        }
+        let preemption = self.yarn.cluster.config.scheduler.as_ref().and_then(|rules| rules.preemption);
+        if let Some(rules) = preemption
+            .filter(|_| !self.has_monitor_timer && self.yarn.heartbeats.has_asks() && !clock.is_quiet())
+        {
+            self.has_monitor_timer = true;
+            clock.set(
+                clock.now.plus_seconds(rules.interval_seconds.max(LEAST_MONITOR_SECONDS)),
+                Timer::Monitor,
+            );
         }
         if !self.has_stall_timer && self.yarn.running_tasks == 0 && !self.apps.is_empty() {
             self.has_stall_timer = true;

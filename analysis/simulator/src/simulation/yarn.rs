@@ -6,6 +6,8 @@ use yarnwise_domain::{AppId, Bitstream, ContainerId, Event, Exit, NodeId, Placem
 
 use super::clock::{Clock, Timer};
 use super::containers::{Containers, RunningContainer, RunningTask};
+use super::disclosure::Disclosure;
+use super::headroom::Headroom;
 use super::heartbeats::Heartbeats;
 use super::network::Network;
 use super::nodes::{NodeState, Nodes};
@@ -16,6 +18,7 @@ pub(super) struct Yarn<'a> {
     pub clock: Clock,
     pub nodes: Nodes,
     pub heartbeats: Heartbeats,
+    pub headroom: Headroom,
     pub network: Network,
     pub containers: Containers,
     /// This counts the tasks whose end is set.
@@ -23,6 +26,7 @@ pub(super) struct Yarn<'a> {
     pub agenda: Agenda,
     pub replay: Replay,
     pub keeps_attempts: bool,
+    pub disclosure: Disclosure,
 }
 
 /// What is still to be done at this instant.
@@ -58,6 +62,7 @@ impl Yarn<'_> {
             reused_for: None,
             tasks: SmallVec::new(),
         });
+        self.headroom.note_grant(self.clock.now, id, placement);
         if !self.nodes.counts_vcores {
             self.nodes[node].containers.push(id);
         }

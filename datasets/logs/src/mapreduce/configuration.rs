@@ -7,12 +7,14 @@ use std::path::Path;
 
 use quick_xml::events::Event;
 use yarnwise_domain::Site;
-use yarnwise_hadoop::{MapReduceSettings, properties::expand, site};
+use yarnwise_hadoop::{MapReduceSettings, properties::expand, site, workflow};
 
 use crate::source::LogStream;
 use crate::{Files, MAX_RECORD_BYTES, Notes};
 
-const KEPT: [&str; 28] = [
+const KEPT: [&str; 32] = [
+    workflow::AIRFLOW_DAG,
+    workflow::AIRFLOW_RUN,
     "hive.query.string",
     "mapred.child.java.opts",
     "mapreduce.job.heap.memory-mb.ratio",
@@ -30,6 +32,8 @@ const KEPT: [&str; 28] = [
     "mapreduce.reduce.resource.memory-mb",
     "mapreduce.reduce.resource.vcores",
     "mapreduce.task.io.sort.mb",
+    workflow::QUERY,
+    workflow::OOZIE_JOB,
     "yarn.app.mapreduce.am.resource.mb",
     "yarn.nodemanager.elastic-memory-control.enabled",
     "yarn.nodemanager.resource.memory.enforced",
@@ -43,7 +47,14 @@ const KEPT: [&str; 28] = [
     "yarn.scheduler.minimum-allocation-mb",
 ];
 /// These values are stored, so expanding a variable in them could store a password.
-const NEVER_EXPANDED: [&str; 2] = ["hive.query.string", "mapreduce.job.tags"];
+const NEVER_EXPANDED: [&str; 6] = [
+    "hive.query.string",
+    "mapreduce.job.tags",
+    workflow::AIRFLOW_DAG,
+    workflow::AIRFLOW_RUN,
+    workflow::QUERY,
+    workflow::OOZIE_JOB,
+];
 const DEFAULT_MASTER_MB: u32 = 1536;
 
 pub(crate) fn is_configuration(head: &[u8]) -> bool {
@@ -136,6 +147,10 @@ impl Configuration {
 
     pub fn hive_query(&self) -> Option<&str> {
         self.get("hive.query.string")
+    }
+
+    pub fn workflow(&self, job_name: &str) -> String {
+        workflow::run_of(job_name, |key| self.get(key))
     }
 
     pub fn tags(&self) -> &str {

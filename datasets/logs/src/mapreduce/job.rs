@@ -114,6 +114,7 @@ impl JobLog {
             status = Status::OutOfMemory;
         }
         let mut job = Job {
+            workflow: configuration.workflow(&self.submission.name),
             submission: Submission {
                 submit_time,
                 framework: Framework::MapReduce,

@@ -7,7 +7,7 @@ use yarnwise_domain::{
     Submission, Timestamp,
 };
 use yarnwise_hadoop::spark::{STAGE, SparkSettings};
-use yarnwise_hadoop::{Death, Utilisation, site, tags};
+use yarnwise_hadoop::{Death, Utilisation, site, tags, workflow};
 
 use super::events::{self, EndReason, SparkEvent, StageEvent, TaskEnd};
 use super::executor::{Executor, MemoryPeaks};
@@ -291,8 +291,9 @@ impl Application {
             },
             master_memory_mb,
             attempts,
-            trace: None,
+            ..Job::default()
         };
+        job.workflow = workflow::run_of(&job.submission.name, |key| Some(settings.text(key)));
         tags::restore(&mut job, settings.text("yarn.tags"));
         let is_restarted =
             start.attempt.is_some_and(|attempt| attempt.parse::<u32>().is_ok_and(|number| number > 1));

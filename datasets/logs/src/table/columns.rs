@@ -67,7 +67,7 @@ macro_rules! column {
     };
 }
 
-pub static COLUMNS: [Column; 79] = [
+pub static COLUMNS: [Column; 80] = [
     column!("job_id", submission.job_id),
     column!("stage", submission.stages.name),
     column!("name", submission.name),
@@ -147,6 +147,7 @@ pub static COLUMNS: [Column; 79] = [
     optional_column!("driver_killed_for", outcome.driver => killed_for),
     optional_column!("driver_advised_mb", outcome.driver => advised_mb),
     optional_column!("driver_advised_heap_mb", outcome.driver => advised_heap_mb),
+    column!("workflow", workflow),
 ];
 
 /// Only a dataset has these columns: a job from a table has no application master, and no trace.

@@ -27,5 +27,5 @@ pub use limits::{check_rows, check_text};
 pub use numbers::DecimalMark;
 pub use options::{Renaming, TableOptions};
 pub use spreadsheet::guard_text;
-pub use times::{DateOrder, Zone, written_time};
+pub use times::{DateOrder, written_time};
 pub(crate) use workbook::read_workbook;

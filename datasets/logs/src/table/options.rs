@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use yarnwise_text::suggestion;
 
-use super::{COLUMNS, Column, DateOrder, DecimalMark, Zone};
+use super::{COLUMNS, Column, DateOrder, DecimalMark};
+use yarnwise_domain::Zone;
 
 const REQUIRED: [&str; 2] = ["job_id", "submit_time"];
 

@@ -1,13 +1,12 @@
 //! Parses times as people and programs write them: ISO 8601, counts since 1970, and dates in words or
 //! numbers.
 
-use std::str::FromStr;
 use std::sync::LazyLock;
 
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{Offset, TimeZone};
 use regex::Regex;
-use yarnwise_domain::Timestamp;
+use yarnwise_domain::{Timestamp, Zone};
 
 const NO_TIME: &str = "is not a time such as 2024-03-01T12:00:00Z";
 const MONTHS: &str = "january february march april may june july august september october november december";
@@ -33,18 +32,6 @@ impl DateOrder {
 
     pub fn name(self) -> &'static str {
         ["dmy", "mdy", "ymd"][self as usize]
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct Zone(TimeZone);
-
-impl FromStr for Zone {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let zone = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(text);
-        zone.map(Self).map_err(|_| "give a zone such as UTC, Europe/Berlin or +05:30")
     }
 }
 

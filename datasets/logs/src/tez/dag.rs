@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use yarnwise_domain::{
     ContainerGroup, ExecutedStage, Framework, Job, StageRequest, Status, Submission, Timestamp, Trace,
 };
+use yarnwise_hadoop::workflow;
 use yarnwise_scaling::{BusySlots, LoggedTask, shrink_to_budget};
 
 use super::entity::{Entity, Plan, time};
@@ -93,6 +94,11 @@ impl DagLog {
             let tags = session.settings.text("tez.application.tags");
             hive::describe(&mut job.submission, &plan, self.caller_id.as_deref().unwrap_or_default(), tags);
         }
+        // Hive names the query as the caller of each of its DAGs.
+        let query = self.caller_id.as_deref().and_then(|caller| caller.split(' ').next());
+        let setting =
+            |key: &str| if key == workflow::QUERY { query } else { Some(session.settings.text(key)) };
+        job.workflow = workflow::run_of("", setting);
         job.outcome.status = self.status.filter(|_| self.finish.is_some()).unwrap_or(Status::Incomplete);
         job.outcome.start_time = self.start;
         job.outcome.finish_time = self.finish.filter(|_| job.is_complete());

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use yarnwise_domain::{Resources, Role};
 
 use super::Ledger;
-use crate::QueueTree;
+use crate::{Gate, QueueTree};
 
 impl Ledger {
     /// Recounts every running total from the containers and holds themselves.
@@ -36,6 +36,12 @@ impl Ledger {
         for (id, node) in &self.nodes {
             agree(format_args!("node {id}"), node.used, by_node.get(id))?;
         }
+        let running = self.apps.values().filter(|app| matches!(app.gate, None | Some(Gate::MasterShare)));
+        if running.count() != self.queues[QueueTree::ROOT].running_apps as usize {
+            return Err("the queues miscount the running applications".to_owned());
+        }
+        let pending = self.apps.values().map(|app| app.pending).sum();
+        agree(format_args!("the total of asks"), self.queues[QueueTree::ROOT].usage.pending, Some(&pending))?;
         for (id, app) in &self.apps {
             agree(format_args!("application {id}"), app.used, by_app.get(id))?;
         }

@@ -8,7 +8,7 @@ use yarnwise_domain::{
     Submission, Timestamp,
 };
 
-use crate::{Devices, Membership, PendingAsk, QueueId, UserId};
+use crate::{Devices, Gate, Membership, PendingAsk, QueueId, UserId};
 
 #[derive(Debug)]
 pub struct Node {
@@ -55,13 +55,21 @@ pub struct App {
     /// The blacklisted nodes, sorted for binary search.
     pub(super) blacklist: Vec<NodeId>,
     pub refusal: Option<Refusal>,
+    /// It may not start until this lets it, and has no waiting asks until then.
+    pub gate: Option<Gate>,
+    /// The total of its waiting asks, which is counted only under a scheduler's rules.
+    pub pending: Resources,
+    pub(super) admitted_master: Resources,
+    /// It counts in its queue's `held_back`.
+    pub(super) is_held_back: bool,
 }
 
 impl App {
     /// Returns the asks that still want containers, most urgent first.
     #[inline]
     pub fn waiting(&self) -> impl Iterator<Item = &PendingAsk> {
-        self.asks.iter().filter(|ask| ask.pending() > 0)
+        let asks = if self.gate.is_none() { &self.asks[..] } else { &[] };
+        asks.iter().filter(|ask| ask.pending() > 0)
     }
 
     #[inline]

@@ -69,7 +69,7 @@ impl Ledger {
 
     fn hold(&mut self, id: AppId, priority: u32, node: NodeId) -> Option<Placement> {
         let host = self.nodes.get(&node)?;
-        let app = self.apps.get_mut(&id).filter(|app| !app.has_blacklisted(node))?;
+        let app = self.apps.get_mut(&id).filter(|app| app.gate.is_none() && !app.has_blacklisted(node))?;
         let ask = app.ask_mut(priority)?;
         if ask.pending() == 0 || !ask.size.fits_in(host.free()) {
             return None;
@@ -78,6 +78,7 @@ impl Ledger {
         ask.take(&host.info, locality);
         let placement = Placement { app: id, priority, role: ask.role, node, size: ask.size, locality };
         self.account(&placement, Booking::Take);
+        self.recount_pending(id);
         Some(placement)
     }
 
@@ -88,6 +89,7 @@ impl Ledger {
         if let (Some(ask), Some(node)) = (ask, self.nodes.get(&placement.node)) {
             ask.give_back(&node.info, placement.locality);
         }
+        self.recount_pending(placement.app);
     }
 
     fn slot(&self, proposal: ProposalId) -> Option<usize> {

@@ -44,6 +44,15 @@ impl Ledger {
         queue.guarantee > 0.0 && queue.usage.used.dominant_share(self.whole()) < queue.guarantee - 1e-9
     }
 
+    /// Returns a number that is lower for a queue that is owed room sooner. It has a bit for each level of the tree,
+    /// the root's children highest, which is set if the queue's ancestor there has its guarantee.
+    #[inline]
+    pub fn guarantees_met(&self, queue: QueueId) -> u64 {
+        let is_met = |queue: QueueId| u64::from(!self.is_below_guarantee(queue));
+        let parents = self.queues.lineage(queue).skip(1).filter(|&id| id != QueueTree::ROOT);
+        parents.fold(is_met(queue) * u64::MAX, |bits, parent| is_met(parent) << 63 | bits >> 1)
+    }
+
     /// Says whether the application masters, with one more, stay within this share of the queue's
     /// guarantee, or else within this share of the cluster and of every limit on the queue. A first
     /// master always does.
@@ -57,7 +66,7 @@ impl Ledger {
             return true;
         }
         is_within(QueueTree::ROOT, 1.0)
-            && self.queues.limiting(queue).all(|id| is_within(id, self.queue(id).limit))
+            && self.queues.limiting(queue).all(|id| is_within(id, self.queue(id).limit.least()))
     }
 
     pub fn has_gang_slots(&self, user: UserId, more: u64) -> bool {

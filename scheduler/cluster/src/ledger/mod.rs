@@ -2,6 +2,7 @@
 //! ResourceManager's events in order, and keeps running totals for each node, application, queue and
 //! user.
 
+mod admission;
 mod audit;
 mod entries;
 mod holdings;
@@ -9,6 +10,7 @@ mod limits;
 mod mirror;
 mod screening;
 mod shapes;
+mod site_limits;
 #[cfg(test)]
 mod tests;
 
@@ -24,6 +26,8 @@ use yarnwise_domain::{
 
 use crate::users::Users;
 use crate::{Devices, PendingAsk, QueueId, QueueMapping, QueueTree, User, UserId};
+pub use admission::Gate;
+use admission::Gates;
 pub use entries::{App, Container, Node};
 use holdings::Hold;
 use shapes::Shapes;
@@ -32,6 +36,8 @@ use shapes::Shapes;
 const MAX_SPARE_ASKS: usize = 256;
 /// At most this many removed nodes are remembered. A late heartbeat from a forgotten one is an error.
 const MAX_REMOVED_NODES: usize = 1_000_000;
+/// Where only memory counts, every node is taken to have this many vcores.
+const UNLIMITED_VCORES: u64 = 1 << 40;
 
 #[derive(Debug, Default)]
 pub struct Ledger {
@@ -51,7 +57,10 @@ pub struct Ledger {
     latest_app: Option<AppId>,
     queue_mapping: QueueMapping,
     queues: QueueTree,
+    has_stale_fair_shares: bool,
+    fair_shares_due_at: Timestamp,
     users: Users,
+    gates: Gates,
     containers: FxHashMap<ContainerId, Container>,
     /// The hold of each proposal, from the oldest that is still unanswered. An answered one leaves
     /// `None`.
@@ -111,6 +120,14 @@ impl Ledger {
         if self.not_full.contains(&id) { self.node(id) } else { None }
     }
 
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.values()
+    }
+
+    pub(crate) fn containers(&self) -> impl Iterator<Item = (ContainerId, &Container)> {
+        self.containers.iter().map(|(&id, container)| (id, container))
+    }
+
     #[inline]
     pub fn app(&self, id: AppId) -> Option<&App> {
         self.apps.get(&id)
@@ -159,9 +176,8 @@ impl Ledger {
             Event::NodeAdded(info) => self.add_node(*info)?,
             Event::NodeDraining(node) => self.drain(*node),
             Event::NodeRemoved(node) => self.remove_node(*node),
-            Event::Submitted { app, submission } | Event::Resumed { app, submission, .. } => {
-                self.add_app(*app, submission)?
-            }
+            Event::Submitted { app, submission } => self.add_app(*app, submission, false)?,
+            Event::Resumed { app, submission, .. } => self.add_app(*app, submission, true)?,
             Event::Asked(ask) => self.ask(ask)?,
             Event::Blacklisted { app, nodes } => self.blacklist(*app, nodes)?,
             Event::Loaded(load) => {
@@ -171,6 +187,7 @@ impl Ledger {
             Event::Heartbeat(node) => {
                 self.node(*node).ok_or_else(|| unknown("node", node))?;
                 self.expire_holds(now);
+                self.update_fair_shares(now);
             }
             Event::Confirmed { proposal, containers } => self.confirm(*proposal, containers)?,
             Event::Rejected(proposal) => self.reject(*proposal)?,
@@ -198,18 +215,29 @@ impl Ledger {
 
     fn configure(&mut self, now: Timestamp, config: &Config) -> Result<(), PolicyError> {
         config.validate()?;
+        if config.counts_vcores() != self.config.counts_vcores() && !self.nodes.is_empty() {
+            return Err(Invalid::new("counts_vcores", "cannot change once nodes have been added").into());
+        }
         if self.config.limits != config.limits {
             self.not_full.extend(self.nodes.keys());
         }
         self.config = config.clone();
         self.configured_at.get_or_insert(now);
         self.queues.reconfigure(&config.queues);
+        self.review_gates();
+        for id in self.apps.keys().copied().filter(|_| config.scheduler.is_some()).collect::<Vec<AppId>>() {
+            self.recount_pending(id);
+            self.changed.push(id);
+        }
         Ok(())
     }
 
     /// A node that registers again keeps its containers, and stops draining.
-    fn add_node(&mut self, info: NodeInfo) -> Result<(), PolicyError> {
+    fn add_node(&mut self, mut info: NodeInfo) -> Result<(), PolicyError> {
         info.validate()?;
+        if !self.config.counts_vcores() {
+            info.capacity = info.capacity.each_max(Resources::new(0, UNLIMITED_VCORES));
+        }
         let devices = Devices::new(info.capacity.fpgas());
         let mut node =
             Node { info, devices, is_draining: false, containers: Vec::new(), used: Resources::NONE };
@@ -234,6 +262,7 @@ impl Ledger {
         }
         self.nodes.insert(info.id, node);
         self.not_full.insert(info.id);
+        self.review_gates();
         Ok(())
     }
 
@@ -256,7 +285,12 @@ impl Ledger {
         }
     }
 
-    fn add_app(&mut self, id: AppId, submission: &Arc<Submission>) -> Result<(), PolicyError> {
+    fn add_app(
+        &mut self,
+        id: AppId,
+        submission: &Arc<Submission>,
+        has_begun: bool,
+    ) -> Result<(), PolicyError> {
         if self.apps.contains_key(&id) {
             return Err(PolicyError::Contradiction(format!("application {id} was submitted twice")));
         }
@@ -278,10 +312,14 @@ impl Ledger {
             asks: Vec::new(),
             blacklist: Vec::new(),
             refusal: None,
+            gate: None,
+            pending: Resources::NONE,
+            admitted_master: Resources::NONE,
+            is_held_back: false,
         };
         self.apps.insert(id, app);
         self.latest_app = self.latest_app.max(Some(id));
-        self.changed.push(id);
+        self.admit(id, has_begun);
         Ok(())
     }
 
@@ -297,6 +335,9 @@ impl Ledger {
             }
         }
         self.set_reserved(id, Resources::NONE);
+        if self.apps.contains_key(&id) {
+            self.dismiss(id);
+        }
         if let Some(app) = self.apps.remove(&id) {
             self.queues.leave(app.queue, app.user, app.membership);
             self.users.leave(app.user);
@@ -340,6 +381,10 @@ impl Ledger {
             }
         };
         app.asks[at].update(ask);
+        if ask.role == Role::Master {
+            self.queue_master(ask.app);
+        }
+        self.recount_pending(ask.app);
         self.changed.push(ask.app);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Admission control: refuses a job or an ask that could not run even on an empty cluster.
 
 use smallvec::SmallVec;
-use yarnwise_domain::{AppId, Decision, Refusal, Resources, Role, Timestamp};
+use yarnwise_domain::{AppId, Decision, Refusal, Resources, Role, Share, Timestamp};
 
 use super::Ledger;
 use crate::{App, pack, total_size};
@@ -74,6 +74,7 @@ impl Ledger {
                 ask.cancel();
             }
         }
+        self.recount_pending(id);
         self.changed.push(id);
         Decision::Refuse { app: id, reason: Box::new(refusal.into()) }
     }
@@ -110,8 +111,8 @@ impl Ledger {
         }
         let limit = self.queue(app.queue).effective_limit;
         let whole = || self.possible_nodes().map(|(shape, nodes)| shape.times(nodes.into())).sum();
-        if limit < 1.0 && !total.is_within(limit, whole()) {
-            return Err(Refusal::OverQueueLimit { total, limit });
+        if limit != Share::ALL && !total.is_within(limit, whole()) {
+            return Err(Refusal::OverQueueLimit { total, limit: limit.least() });
         }
         Ok(())
     }

@@ -108,9 +108,8 @@ fn within_limits(ledger: &Ledger, wanted_by_queue: BTreeMap<QueueId, Resources>)
     let mut total = Resources::NONE;
     for (queue, mut wanted) in wanted_by_queue {
         for id in tree.lineage(queue) {
-            let limit = |amount: u64| (tree[id].limit * amount as f64) as u64;
             let taken = tree[id].usage.used + counted.get(&id).copied().unwrap_or_default();
-            let headroom = Resources::new(limit(whole.memory_mb()), limit(whole.vcores())) - taken;
+            let headroom = tree[id].limit.of(whole) - taken;
             wanted = wanted.each_min(headroom.with_fpgas(wanted.fpgas()));
         }
         for id in tree.lineage(queue) {

@@ -35,8 +35,12 @@ impl PlacementRule for Fpga {
     }
 
     #[inline]
-    fn open_room(&self, _: &ClusterView, _: &AskContext, node: &Node, size: Resources) -> Resources {
-        node.free() - self.kept(node, size, node.free().fpgas())
+    fn open_room(&self, _: &ClusterView, ask: &AskContext, node: &Node, size: Resources) -> Resources {
+        // A short task may borrow the room of all idle devices but one, since it soon gives that back.
+        let is_short =
+            || ask.stage.and_then(|stage| stage.longest_seconds).is_some_and(|most| most <= MAX_WAIT_SECONDS);
+        let idle_devices = node.free().fpgas();
+        node.free() - self.kept(node, size, if idle_devices > 1 && is_short() { 1 } else { idle_devices })
     }
 
     fn score(&self, _: &ClusterView, ask: &AskContext, node: &Node, score: &mut Score) {

@@ -77,7 +77,7 @@ pub(in crate::placer) fn gang_of<'a>(view: &ClusterView, ask: &AskContext<'a>) -
         Role::Stage(stage) if ask.is_of_gang() => {
             // A tag speaks only of the start. What a real master asks for later need not make a gang.
             let has_started = ask.app.placed(stage as usize) > 0 || ask.app_state.progress.has_ended_a_task;
-            if view.learns_from_asks && has_started { Gang::None } else { gang_of_stage(ask, stage as usize) }
+            if view.is_on_real_yarn && has_started { Gang::None } else { gang_of_stage(ask, stage as usize) }
         }
         _ => Gang::None,
     }

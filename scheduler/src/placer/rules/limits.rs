@@ -1,4 +1,6 @@
-//! The limits of a queue and its parents, and a user's gang slots. Small asks could keep a large one
+//! The limits of a queue and its parents, its limit on one user, and a user's gang slots.
+//!
+//! Small asks could keep a large one
 //! from a limit for ever. So the first ask that a limit stops claims it until the next review.
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -75,6 +77,10 @@ impl PlacementRule for QueueAndUserLimits {
 impl QueueAndUserLimits {
     pub fn exceeded(&self, view: &ClusterView, ask: &AskContext, footprint: Footprint) -> Option<Wait> {
         let ledger = &view.ledger;
+        let before_last = footprint.total - ask.pending.size;
+        if !ledger.is_within_user_limit(ask.app.queue, ask.app.membership, before_last, Resources::NONE) {
+            return Some(Wait::UserLimit { limit_mb: ledger.user_limit(ask.app.queue)?.memory_mb() });
+        }
         let limit = Limit::all_on(ask.app, footprint, ledger).find(|&limit| {
             let claimed = self.claim_before(view, ask, limit).unwrap_or_default();
             let both = Footprint {
@@ -85,9 +91,10 @@ impl QueueAndUserLimits {
         })?;
         Some(match limit {
             _ if limit.allows(footprint, ledger) => Wait::LimitClaimed,
-            Limit::Queue(queue) => {
-                Wait::QueueLimit { limit: ledger.queue(queue).limit, is_of_parent: queue != ask.app.queue }
-            }
+            Limit::Queue(queue) => Wait::QueueLimit {
+                limit: ledger.queue(queue).limit.least(),
+                is_of_parent: queue != ask.app.queue,
+            },
             Limit::GangSlots(user) => Wait::UserSlots { held: ledger.user(user).gang_slots },
         })
     }

@@ -5,7 +5,7 @@ pub mod fpga;
 pub mod gangs;
 pub mod limits;
 mod locality;
-mod master_share;
+pub mod master_share;
 mod node_speed;
 pub mod pools;
 pub mod reservations;

@@ -1,11 +1,12 @@
 //! MapReduce's master, with slow start: reduces start while maps still run, copy what there is, and wait.
 //!
-//! Mapping <-> MapsStarved (it has given up its reduces' containers); either -> Reducing -> finished.
+//! Mapping <-> MapsStarved (it is giving up its reduces' containers); either -> Reducing -> finished.
 
-use yarnwise_domain::{ContainerId, Exit, Locality, Resources};
+use yarnwise_domain::{ContainerId, Exit, Locality, Resources, Share};
 
 use super::machine::{ApplicationMaster, MasterEvent, MasterStatus, release_unless_wider};
 use crate::AttemptOutcome;
+use crate::simulation::heartbeats::HEARTBEAT_MS;
 use crate::simulation::job::RunningJob;
 use crate::simulation::yarn::Yarn;
 
@@ -15,8 +16,10 @@ const REDUCES: usize = 1;
 const MAPS_BEFORE_REDUCES: f64 = 0.05;
 /// While any map waits, reduces may have this share of the job's room.
 const MOST_FOR_REDUCES: f64 = 0.5;
-/// With maps waiting and none running for this long, the master gives up its reduces' containers.
-const STARVATION_MS: i64 = 10_000;
+/// The master gives up at most this share of the job's room at a heartbeat.
+const MOST_PREEMPTED: f64 = 0.5;
+/// Once its maps have waited this long, the master gives up reduces for them whatever the headroom says.
+const LONGEST_WAIT_MS: i64 = 300_000;
 
 #[derive(Default)]
 pub(super) struct MapReduce {
@@ -30,7 +33,7 @@ pub(super) struct MapReduce {
 enum MapReduceState {
     #[default]
     Mapping,
-    /// It asks for no reduce until a map has finished.
+    /// It asks for no reduce until a map runs.
     MapsStarved,
     Reducing,
 }
@@ -56,10 +59,11 @@ impl ApplicationMaster for MapReduce {
             (Mapping | MapsStarved, MasterEvent::Asked) => self.watch_maps(job, yarn),
             (Mapping | MapsStarved, MasterEvent::Timer) => {
                 self.is_watching_maps = false;
-                if are_maps_starving(job) {
+                if are_maps_starving(job) && must_make_room(job, yarn) {
                     self.state = MapsStarved;
                     self.preempt_reduces(job, yarn);
                 }
+                self.watch_maps(job, yarn);
             }
             (Reducing, MasterEvent::TaskFinished { container, .. }) => {
                 job.release(yarn, container, Exit::Finished);
@@ -78,12 +82,13 @@ impl ApplicationMaster for MapReduce {
             (MapReduceState::Reducing, MAPS) => None,
             (_, MAPS) => Some(maps.backlog.len()),
             _ if maps.backlog.len() == 0 => Some(reduces.backlog.len()),
-            (MapReduceState::MapsStarved, _) => Some(0),
+            (MapReduceState::MapsStarved, _) if maps.running == 0 => Some(0),
             _ => {
+                let room = room_of(job, size, yarn);
                 let part = (f64::from(maps.finished) / f64::from(maps.released)).min(MOST_FOR_REDUCES);
-                let allowed =
-                    part * (yarn.nodes.free_mb + job.held_mb) as f64 / size.memory_mb().max(1) as f64;
-                Some((allowed as u32).saturating_sub(reduces.running).min(reduces.backlog.len()))
+                let for_maps = maps.asked.size.times((maps.running + maps.backlog.len()).into());
+                let allowed = size.count_in(Share::even(part).of(room)).max(size.count_in(room - for_maps));
+                Some(allowed.saturating_sub(reduces.running.into()).min(reduces.backlog.len().into()) as u32)
             }
         }
     }
@@ -138,16 +143,35 @@ impl MapReduce {
     fn watch_maps(&mut self, job: &RunningJob, yarn: &mut Yarn) {
         if !self.is_watching_maps && are_maps_starving(job) {
             self.is_watching_maps = true;
-            job.set_timer(yarn, MAPS, yarn.clock.now + STARVATION_MS);
+            job.set_timer(yarn, MAPS, yarn.clock.now + HEARTBEAT_MS);
         }
     }
 
+    /// The reduces that started last go first.
     fn preempt_reduces(&mut self, job: &mut RunningJob, yarn: &mut Yarn) {
-        for container in std::mem::take(&mut self.waiting_reduces) {
+        let (maps, reduce) = (&job.stages[MAPS], job.stages[REDUCES].asked.size);
+        let most = Share::even(MOST_PREEMPTED).of(room_of(job, reduce, yarn)).each_max(maps.asked.size);
+        let wanted = most.each_min(maps.asked.size.times(maps.backlog.len().into()));
+        let count = wanted.dominant_share(reduce).ceil() as usize;
+        for container in self.waiting_reduces.split_off(self.waiting_reduces.len().saturating_sub(count)) {
             job.evict(yarn, container, AttemptOutcome::Preempted);
         }
         job.ask_soon(yarn);
     }
+}
+
+/// Returns what the job's tasks hold, and its headroom.
+fn room_of(job: &RunningJob, reduce: Resources, yarn: &Yarn) -> Resources {
+    let (maps, reduces) = (&job.stages[MAPS], &job.stages[REDUCES]);
+    let held = maps.asked.size.times(maps.running.into()) + reduce.times(reduces.running.into());
+    held + yarn.headroom.of(job.id, &yarn.nodes)
+}
+
+fn must_make_room(job: &RunningJob, yarn: &Yarn) -> bool {
+    let reduces = job.stages[REDUCES].asked;
+    let for_maps = yarn.headroom.of(job.id, &yarn.nodes) - reduces.size.times(reduces.count.into());
+    job.stages[MAPS].asked.size.with_fpgas(0).count_in(for_maps) == 0
+        || job.started.is_some_and(|started| yarn.clock.now - started > LONGEST_WAIT_MS)
 }
 
 fn are_maps_starving(job: &RunningJob) -> bool {

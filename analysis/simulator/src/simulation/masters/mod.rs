@@ -24,7 +24,7 @@ pub(in crate::simulation) fn runs_all_stages(plan: &JobPlan) -> bool {
     plan.pool.is_some() || is_mapreduce(plan)
 }
 
-fn is_mapreduce(plan: &JobPlan) -> bool {
+pub(in crate::simulation) fn is_mapreduce(plan: &JobPlan) -> bool {
     let [map, reduce] = &plan.submission.stages[..] else { return false };
     let is_per_task = [map, reduce].iter().all(|stage| stage.containers.kind() == GroupKind::PerTask);
     plan.master.is_some()
