@@ -78,7 +78,7 @@ impl ChangeFlags {
     ) -> Result<Option<ProposedCase>> {
         let mut phrases = Vec::new();
         let mut scheduler = None;
-        let mut is_modelled = true;
+        let mut unmodelled_files = Vec::new();
         for path in &self.proposed {
             let earlier = assembled.cluster.clone();
             let name = path.file_name().unwrap_or_default().display();
@@ -87,10 +87,7 @@ impl ChangeFlags {
             let switches_scheduler =
                 scheduler.is_some_and(|own| own != assembled.scheduler.unwrap_or(PolicyName::CAPACITY));
             if !switches_scheduler && assembled.cluster.is_simulated_like(&earlier) {
-                is_modelled = false;
-                assembled.setup_warnings.push(format!(
-                    "The proposed {name} changes nothing that is modelled, so this cannot judge it."
-                ));
+                unmodelled_files.push(name.to_string());
             }
             if described.has_nodes && assembled.cluster.has_guessed_sizes() {
                 assembled.add_caveat(format!(
@@ -154,6 +151,12 @@ impl ChangeFlags {
             phrases.push(format!("{whose} moved to {:?}", queue_move.to));
         }
         case.cluster.validate().map_err(|cause| anyhow!("the changed cluster is impossible: {cause}"))?;
+        let is_modelled = unmodelled_files.len() < phrases.len();
+        let so = if is_modelled { "" } else { ", so this cannot judge it" };
+        let warnings = unmodelled_files
+            .iter()
+            .map(|name| format!("The proposed {name} changes nothing that is modelled{so}."));
+        assembled.setup_warnings.extend(warnings);
         Ok((!phrases.is_empty()).then(|| ProposedCase {
             case,
             description: listed(&phrases),

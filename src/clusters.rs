@@ -146,6 +146,14 @@ impl AssembledCluster {
                 self.add_caveat(format!("{gap}: {count}."));
             }
         }
+        let is_listed = |queue: &&String| cluster.config().queues.allows(queue);
+        for (queue, cause) in
+            workload.gaps.closed_queues.iter().filter(|(queue, _)| is_listed(queue)).take(NAMES_SHOWN)
+        {
+            self.add_caveat(format!(
+                "The jobs of the queue {queue:?} are replayed, although Hadoop would not run them: {cause}."
+            ));
+        }
         let named: BTreeSet<&str> =
             (0..workload.len() as u32).map(|job| queue_name(&workload.submission(job).queue)).collect();
         let unlisted: Vec<&str> = named

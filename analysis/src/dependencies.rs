@@ -18,8 +18,10 @@ const LEAST_RUNS: usize = 4;
 /// So many of the follower's runs must come just after the other job, and so many of that one's must be followed.
 const FOLLOWING_SHARE: f64 = 0.8;
 const FOLLOWED_SHARE: f64 = 0.5;
-/// Gaps that differ by no more than this are taken as the same, whatever the clock says.
+/// Gaps that differ by no more than this are taken as the same.
 const STEADY_SECONDS: f64 = 0.5;
+/// Where the clock explains a user's runs just as well, only a gap as short as this shows that one waits for the other.
+const PROMPT_SECONDS: f64 = 60.0;
 
 /// Where dependencies may come from. Each includes those before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -129,24 +131,27 @@ fn within_workflows(jobs: &[Job]) -> Vec<Link> {
     links
 }
 
-/// Returns the links of each pair of recurring jobs in which one follows the other. Both are one user's.
+/// Returns the links of each pair of recurring jobs in which one follows the other.
 fn by_repetition(jobs: &[Job]) -> Vec<Vec<Link>> {
     let signatures: Vec<Option<u64>> =
         jobs.par_iter().map(|job| Some(NormalisedJob::new(&job.submission).signature?.0)).collect();
     let by_user = by_end(jobs, |job| Some(&job.submission.user));
+    let of_all = by_end(jobs, |_| Some("")).remove("").unwrap_or_default();
     let mut runs = FxHashMap::<u64, usize>::default();
     let mut pairs = BTreeMap::<(u64, u64), Vec<Link>>::new();
     for (follower, job) in jobs.iter().enumerate() {
         let Some(signature) = signatures[follower] else { continue };
         *runs.entry(signature).or_default() += 1;
         let submit_time = job.submission.submit_time;
-        let Some(ends) =
-            by_user.get(job.submission.user.as_str()).filter(|_| job.submission.after_jobs.is_empty())
-        else {
+        if !job.submission.after_jobs.is_empty() {
             continue;
-        };
+        }
+        // On a busy cluster other users' ends would crowd out the user's own, so those are looked at apart.
+        let user = job.submission.user.as_str();
+        let own = ended_by(by_user.get(user).map_or(&[], Vec::as_slice), submit_time);
+        let others = ended_by(&of_all, submit_time).filter(|&(_, other)| jobs[other].submission.user != user);
         for (_, predecessor) in
-            ended_by(ends, submit_time).take_while(|&(finish, _)| submit_time - finish <= LONGEST_GAP_MS)
+            own.chain(others).filter(|&(finish, _)| submit_time - finish <= LONGEST_GAP_MS)
         {
             let Some(other) = signatures[predecessor].filter(|&other| other != signature) else { continue };
             let links = pairs.entry((signature, other)).or_default();
@@ -169,13 +174,16 @@ fn by_repetition(jobs: &[Job]) -> Vec<Vec<Link>> {
 /// Two jobs that each start by the clock keep their distance, while the gap after the first one's end varies with
 /// its length. For a follower it is the other way round.
 fn tracks_the_end(jobs: &[Job], links: &[Link]) -> bool {
-    let spread = |from: fn(&Job) -> Timestamp| {
+    let mean_and_spread = |from: fn(&Job) -> Timestamp| {
         let gaps = links.iter().map(|&(follower, predecessor)| {
             jobs[follower].submission.submit_time.seconds_since(from(&jobs[predecessor]))
         });
         let mean = gaps.clone().sum::<f64>() / links.len() as f64;
-        gaps.map(|gap| (gap - mean).abs()).sum::<f64>() / links.len() as f64
+        (mean, gaps.map(|gap| (gap - mean).abs()).sum::<f64>() / links.len() as f64)
     };
-    let after_end = spread(|job| job.outcome.finish_time.unwrap_or_default());
-    after_end <= (spread(|job| job.submission.submit_time) / 2.0).max(STEADY_SECONDS)
+    let (gap, after_end) = mean_and_spread(|job| job.outcome.finish_time.unwrap_or_default());
+    let (_, after_submission) = mean_and_spread(|job| job.submission.submit_time);
+    let is_one_users = jobs[links[0].0].submission.user == jobs[links[0].1].submission.user;
+    after_end.max(STEADY_SECONDS) <= after_submission / 2.0
+        || is_one_users && after_end <= STEADY_SECONDS && gap <= PROMPT_SECONDS
 }

@@ -20,7 +20,7 @@ use crate::link::STUB_CLUSTER;
 use crate::output::{note, percent};
 use crate::overwriting;
 use crate::page::{self, AccuracyReport};
-use crate::reports::whatif::WhatifReport;
+use crate::reports::whatif::{WhatifReport, mean};
 
 const REPORT: &str = "yarnwise-demo.html";
 const TRAINING_SHARE: f64 = 0.6;
@@ -28,8 +28,10 @@ const CLUSTER: &str =
     "minimum_allocation_mb = 128\n[[nodes]]\ncount = 4\nvcores = 8\nmemory_mb = 8192\nracks = 2";
 /// The replayed jobs are crowded until their requests hold this much on average: nine tenths of the cluster.
 const HELD_MB: f64 = 0.9 * 4.0 * 8192.0;
-const RIVALS: [PolicyName; 4] =
-    [PolicyName::FIFO, PolicyName::CAPACITY, PolicyName::FAIR, PolicyName::CapacityVpa];
+const RIVALS: [PolicyName; 3] = [PolicyName::CAPACITY, PolicyName::CapacityVpa, PolicyName::FIFO];
+/// Capacity gets whichever of these settings suit the replayed jobs best.
+const MASTER_SHARES: [&str; 5] = ["0.1", "0.2", "0.3", "0.5", "0.7"];
+const ORDERING_POLICIES: [&str; 2] = ["fifo", "fair"];
 
 /// Train on built-in history, serve, drive the server from the RM stub, and compare with stock YARN
 #[derive(clap::Args)]
@@ -76,12 +78,11 @@ impl Demo {
         note(format_args!("3. Serving on {}.", server.url()));
 
         note(
-            "4. The RM stub runs the later jobs, closer together: under stock YARN, then asking the server over gRPC.",
+            "4. The RM stub runs the later jobs, closer together: under a tuned Capacity, then asking the server over gRPC.",
         );
         let accuracy =
             AccuracyReport::of_latest(&recorded, EvaluateOptions { seed, ..EvaluateOptions::default() })?;
         let later = crowded(&later);
-        let case = Case::new(Cluster::parse(CLUSTER)?, Sizing::default());
         let study = Study {
             demand: WorkloadSource::History(&later),
             model: Some(&file),
@@ -92,6 +93,7 @@ impl Demo {
             seeds: 1,
             progress: &|_, _| {},
         };
+        let case = with_tuned_capacity(&study)?;
         let mut results = study.run(&case, &RIVALS, false)?;
         let hello = Hello { cluster: STUB_CLUSTER.into(), is_simulated: true, ..Hello::default() };
         let mut remote = Client::connect(server.url(), &Credentials::default())?.into_policy(&hello)?;
@@ -123,6 +125,35 @@ impl Demo {
         }?;
         Ok(shown?)
     }
+}
+
+/// Returns the cluster with the settings under which Capacity is quickest. yarnwise is bound by them too.
+fn with_tuned_capacity(study: &Study) -> Result<Case> {
+    let mut trials = Vec::new();
+    for master_share in MASTER_SHARES {
+        for ordering_policy in ORDERING_POLICIES {
+            let settings = [
+                ("root.queues", "default"),
+                ("root.default.capacity", "100"),
+                ("root.default.ordering-policy", ordering_policy),
+                ("maximum-am-resource-percent", master_share),
+                ("per-node-heartbeat.maximum-offswitch-assignments", "100"),
+            ];
+            let properties = settings.map(|(key, value)| {
+                format!(
+                    "<property><name>yarn.scheduler.capacity.{key}</name><value>{value}</value></property>"
+                )
+            });
+            let mut cluster = Cluster::parse(CLUSTER)?;
+            cluster.apply(&format!("<configuration>{}</configuration>", properties.concat()))?;
+            let case = Case::new(cluster, Sizing::default());
+            let results = study.run(&case, &[PolicyName::CAPACITY], false)?;
+            trials.extend(mean(&results.runs[0], |m| m.mean_completion_s).map(|seconds| (seconds, case)));
+        }
+    }
+    let (_, best) =
+        trials.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).context("no job of the demo finished")?;
+    Ok(best)
 }
 
 /// Returns the earlier jobs of each framework, and the later ones. The frameworks were recorded one after

@@ -115,11 +115,18 @@ impl Whatif {
                 }
             }
         }
-        drop(workload);
+        let closed_queues = { workload }.gaps.closed_queues;
         let case = change.as_ref().map_or(&as_is, |change| &change.case);
         if change.is_some() {
             let workload = case.workload(demand, seed);
             ensure!(!workload.is_empty(), "--load leaves no job");
+            let mut newly_closed =
+                workload.gaps.closed_queues.iter().filter(|(queue, _)| !closed_queues.contains_key(*queue));
+            if let Some((queue, cause)) = newly_closed.next() {
+                bail!(
+                    "after the change, Hadoop would not run the jobs of the queue {queue:?}: {cause}. --move sends them to another queue"
+                );
+            }
             assembled.add_caveats_for_gaps(&workload, &case.cluster);
         }
 
@@ -178,9 +185,12 @@ impl Whatif {
         });
         self.answer_further(&mut report, &study, case, &policies, &bar)?;
         if self.price.is_some() && report.money.is_none() {
-            assembled
-                .setup_warnings
-                .push("No money is counted, since the two policies do not finish the same jobs.".into());
+            let cause = if report.stock_and_learned().is_some() {
+                "the two policies do not finish the same jobs"
+            } else {
+                "the number of nodes stays the same"
+            };
+            assembled.setup_warnings.push(format!("No money is counted, since {cause}."));
         }
         bar.finish_and_clear();
         report.deployment = self.deployment;
@@ -247,7 +257,7 @@ impl Whatif {
         let (policies, baseline) = self.policies(None);
         let has_rivals =
             baseline.is_some_and(|own| own != PolicyName::Learned) && policies.contains(&PolicyName::Learned);
-        if self.price.is_some() && !has_rivals && !self.changes.sets(Setting::Nodes) {
+        if self.price.is_some() && !has_rivals && !self.changes.has_any() {
             return Err("--price compares `learned` with a stock policy, so --policy needs both".into());
         }
         if self.jobs.is_some() && !has_rivals && !self.changes.has_any() {

@@ -36,8 +36,8 @@ pub fn whatif(report: &WhatifReport, accuracy: Option<&AccuracyReport>) -> Page 
     let mut page = Page {
         title: "What-if report",
         setting: period(report),
-        is_yes: verdict.as_ref().map(|verdict| verdict.is_yes),
-        verdict: verdict.map(|verdict| verdict.sentences).unwrap_or_default(),
+        is_yes: verdict.as_ref().filter(|_| report.smallest.is_none()).map(|verdict| verdict.is_yes),
+        verdict: report.headline(verdict.as_ref()),
         warnings: report.warnings(),
         cards: cards(report),
         caveats: report.caveats.clone(),
@@ -46,7 +46,7 @@ pub fn whatif(report: &WhatifReport, accuracy: Option<&AccuracyReport>) -> Page 
     let when = if report.change.is_some() { ", after the change" } else { "" };
     page.add_chart(
         "When jobs get slower",
-        "Jobs that lose over a tenth of their time, and over a minute.",
+        "Jobs that lose over a tenth of their time, and over 5 seconds.",
         slower_jobs(report),
     );
     page.add_chart(

@@ -32,7 +32,7 @@ fn mean(row: &Value) -> f64 {
 fn the_words_come_above_the_table_and_the_verdict_says_if_the_replay_is_far_from_the_logs() {
     let near = workplace(62).run("whatif jobs.csv --cluster nodes.toml");
     assert!(
-        near.starts_with("Yes: yarnwise is a gain over capacity")
+        near.starts_with("Yes: yarnwise is a gain over Capacity Scheduler")
             && near.find("within 20%").unwrap() < near.find("Policy").unwrap(),
         "{near}"
     );
@@ -134,7 +134,9 @@ fn a_sweep_is_a_grid_with_intervals_and_agrees_with_single_runs() {
 fn a_model_that_has_seen_the_jobs_is_warned_of() {
     let sandbox = workplace(60);
     sandbox.run("train jobs.csv --out model");
-    assert!(ask(&sandbox, "--model model")["summary"][0].as_str().unwrap().contains("60 jobs"));
+    assert!(
+        ask(&sandbox, "--model model")["summary"].to_string().contains("trained on the period of 60 jobs")
+    );
 }
 
 #[test]
@@ -274,7 +276,9 @@ fn only_the_running_schedulers_file_counts_and_proposing_the_others_is_a_switch(
 
     let switch = ask(&sandbox, "--cluster capacity.xml --proposed fair.xml")["summary"].to_string();
     assert!(
-        switch.contains("under fair in place of capacity, mean completion goes from 121 s to 6"),
+        switch.contains(
+            "under Fair Scheduler in place of Capacity Scheduler, mean completion goes from 121 s to 6"
+        ),
         "{switch}"
     );
 }
@@ -320,7 +324,7 @@ fn a_gain_that_a_stock_policy_also_gives_is_said_to_be_one_and_types_are_those_o
     sandbox.run("demo --save-history history");
     let answer = sandbox.json("whatif history --by type");
     let said = answer["summary"].to_string();
-    assert!(said.contains("Do not rely") && said.contains("much of that gain: under fifo"), "{said}");
+    assert!(said.contains("Do not rely") && said.contains("much of that gain: under FIFO"), "{said}");
     assert!(answer["groups"].to_string().contains("short-shuffle-heavy"));
 }
 

@@ -83,7 +83,7 @@ fn the_first_lines_say_no_who_is_hurt_when_and_what_the_change_is_worth() {
     let sandbox = declared();
     let answer = ask(&sandbox, "--add-nodes -3 --price 2 --currency EUR --jobs each.csv");
     let lines: Vec<&str> = (0..4).map(|line| answer["summary"][line].as_str().unwrap()).collect();
-    assert!(lines[0].starts_with("No: ") && lines[0].contains("10 take at least twice as long"), "{lines:?}");
+    assert!(lines[0].starts_with("No: ") && lines[0].contains("10 take twice as long or more"), "{lines:?}");
     assert!(lines[1].contains("queue \"nightly\"") && lines[2].contains("Mar 2024"), "{lines:?}");
     assert!(lines[3].contains("saves 589 EUR"), "{lines:?}");
     let file = sandbox.read("each.csv");
@@ -117,4 +117,98 @@ fn each_deployment_has_its_own_part_of_the_gain() {
     }
     let ideal = sandbox.json(&format!("{whatif} --deployment ideal"));
     assert!(figure(&ideal["policies"][2], "held_gb_hours") < ours);
+}
+
+/// Each run is a name, a user, its start in minutes, its length in minutes, and the ids that it follows.
+fn timetable(runs: impl IntoIterator<Item = (&'static str, &'static str, i64, i64, String)>) -> Sandbox {
+    let sandbox = declared();
+    let mut table =
+        "job_id,name,user,submit_time,finish_time,tasks,task_seconds,requested_memory_mb,after_jobs\n"
+            .to_owned();
+    for (id, (name, user, start, minutes, after)) in runs.into_iter().enumerate() {
+        let [submit, finish] = [start, start + minutes].map(|minute| Timestamp(1000 * (START + 60 * minute)));
+        table += &format!("{id},{name},{user},{submit},{finish},4,{},8192,{after}\n", 60 * minutes);
+    }
+    sandbox.write("jobs.csv", table);
+    sandbox
+}
+
+const DAY: i64 = 24 * 60;
+
+#[test]
+fn each_run_is_due_on_its_own_day_even_if_it_starts_late_or_follows_yesterdays() {
+    let late_runs = |sandbox: &Sandbox| -> Vec<bool> {
+        let answer = ask(sandbox, "--deadline report=08:00");
+        answer["verdict"]["deadline_runs"].as_array().unwrap().iter().map(|run| run["late"] == true).collect()
+    };
+    let start = |day| day * DAY + if day == 2 { 8 * 60 + 10 } else { 5 * 60 };
+    assert_eq!(
+        late_runs(&timetable((0..4).map(|day| ("report", "etl", start(day), 60, String::new())))),
+        [false, false, true, false]
+    );
+    let yesterday = |day: i64| if day == 0 { String::new() } else { (day - 1).to_string() };
+    assert_eq!(
+        late_runs(&timetable((0..4).map(|day| ("report", "etl", day * DAY + 300, 60, yesterday(day))))),
+        [false; 4]
+    );
+
+    let sandbox = declared();
+    sandbox.write("jobs.csv", "job_id,name,submit_time,status,task_seconds\n1,report,2024-03-01T05:00:00Z,,60\n2,report,2024-03-02T05:00:00Z,failed,1");
+    assert_eq!(late_runs(&sandbox), [false]);
+    assert!(ask(&sandbox, "--deadline report=08:00")["summary"].to_string().contains("left out: 2 Mar 2024"));
+}
+
+#[test]
+fn a_start_that_tracks_another_users_end_is_a_dependency_and_one_by_the_clock_is_not() {
+    let pairs = |second_user, length: fn(i64) -> i64| {
+        let night = |day| {
+            [
+                ("backup", "etl", day * DAY, length(day), String::new()),
+                ("bill", second_user, day * DAY + length(day) + 3, 9, String::new()),
+            ]
+        };
+        ask(&timetable((0..5).flat_map(night)), "")["dependencies"]["repeated"].as_array().unwrap().len()
+    };
+    assert_eq!(pairs("etl", |_| 57), 0);
+    assert_eq!(pairs("finance", |day| 40 + 7 * day), 1);
+}
+
+#[test]
+fn harm_to_all_of_one_users_jobs_is_a_no_however_few_they_are() {
+    let sandbox = declared();
+    let mut table = "job_id,user,submit_time,tasks,task_seconds,requested_memory_mb\n".to_owned();
+    for id in 0..400 {
+        let (user, tasks) = if id % 100 == 0 { ("finance", 4) } else { ("web", 1) };
+        table += &format!("{id},{user},{},{tasks},600,8192\n", START + id * HOUR);
+    }
+    sandbox.write("jobs.csv", table);
+    let verdict = &ask(&sandbox, "--add-nodes -2")["verdict"];
+    assert!(verdict["yes"] == false && verdict["twice_as_long_jobs"] == 4, "{verdict}");
+}
+
+#[test]
+fn a_change_under_which_hadoop_would_not_run_some_jobs_is_refused_and_an_idle_file_hides_no_answer() {
+    let sandbox = declared();
+    let queue = |name: &str| {
+        let property = |key: &str, value: &str| {
+            format!("<property name='yarn.scheduler.capacity.root.{key}' value='{value}'/>")
+        };
+        format!(
+            "<configuration>{}{}</configuration>",
+            property("queues", name),
+            property(&format!("{name}.capacity"), "100")
+        )
+    };
+    sandbox.write("today.xml", queue("nightly"));
+    sandbox.write("renamed.xml", queue("batch"));
+    let whatif = "whatif jobs.csv --cluster nodes.toml --cluster today.xml";
+    assert!(
+        sandbox
+            .exits(1, &format!("{whatif} --proposed renamed.xml"))
+            .1
+            .contains("\"nightly\": there is no such queue")
+    );
+    sandbox.run(&format!("{whatif} --proposed renamed.xml --move queue:nightly=batch"));
+    assert!(sandbox.run(&format!("{whatif} --proposed today.xml --add-nodes -3")).starts_with("No: "));
+    assert!(sandbox.run(&format!("{whatif} --size-for p95=2h")).starts_with("To keep p95"));
 }

@@ -6,7 +6,7 @@ fn the_demo_compares_yarnwise_with_capacity_on_the_same_jobs() {
     assert_eq!(demo["baseline"], "capacity");
     let policies = demo["policies"].as_array().unwrap();
     let names: Vec<_> = policies.iter().map(|row| row["policy"].as_str().unwrap()).collect();
-    assert_eq!(names, ["fifo", "capacity", "fair", "capacity-vpa", "learned"]);
+    assert_eq!(names, ["capacity", "capacity-vpa", "fifo", "learned"]);
     assert!(
         policies
             .iter()

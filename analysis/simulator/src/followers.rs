@@ -4,8 +4,12 @@
 use std::collections::BTreeMap;
 
 use yarnwise_domain::{JobGraph, Timestamp};
+use yarnwise_text::template;
 
 use crate::plan::JobPlan;
+
+/// A job that is submitted so long after another's end needs its output, but starts a run of its own.
+const LONGEST_GAP_IN_A_RUN_MS: i64 = 12 * 3_600_000;
 
 /// Jobs are given by their index in the workload.
 #[derive(Debug, Default)]
@@ -52,28 +56,41 @@ pub struct Pipelines {
 impl Pipelines {
     pub(crate) fn of(jobs: &[JobPlan]) -> Self {
         let followers = Followers::among(jobs);
-        let mut began: Vec<Timestamp> = jobs.iter().map(|job| job.submission.submit_time).collect();
+        let submitted = |job: u32| jobs[job as usize].submission.submit_time;
+        let name = |job: u32| template(&jobs[job as usize].submission.name);
+        let mut firsts: Vec<u32> = (0..jobs.len() as u32).collect();
         let mut waits = followers.waits.clone();
         let mut ready: Vec<u32> =
             followers.of_job.keys().copied().filter(|job| !waits.contains_key(job)).collect();
         while let Some(job) = ready.pop() {
             for &follower in followers.of_job.get(&job).into_iter().flatten() {
-                began[follower as usize] = began[follower as usize].min(began[job as usize]);
+                let first = firsts[job as usize];
+                let is_soon = jobs[job as usize]
+                    .logged_finish
+                    .is_none_or(|end| submitted(follower) - end <= LONGEST_GAP_IN_A_RUN_MS);
+                // A job that comes round again has begun the next run.
+                let is_repeat =
+                    || Some(name(first)).is_some_and(|own| !own.is_empty() && own == name(follower));
+                if is_soon && submitted(first) < submitted(firsts[follower as usize]) && !is_repeat() {
+                    firsts[follower as usize] = first;
+                }
                 let wait = waits.get_mut(&follower).expect("every follower has a wait");
                 wait.predecessors -= 1;
                 ready.extend((wait.predecessors == 0).then_some(follower));
             }
         }
-        Self { began, followers }
+        Self { began: firsts.into_iter().map(submitted).collect(), followers }
     }
 
-    /// Returns the logged submission of the earliest job that this one waits for, directly or not, or its own.
+    /// Returns the logged submission of the first job in this one's run of its pipeline.
     pub fn began(&self, job: u32) -> Timestamp {
         self.began[job as usize]
     }
 
-    /// Says whether the job follows others, and none follows it.
+    /// Says whether the job follows others, and no job of the same run follows it.
     pub fn is_last(&self, job: u32) -> bool {
-        self.followers.waits.contains_key(&job) && !self.followers.of_job.contains_key(&job)
+        let mut followers = self.followers.of_job.get(&job).into_iter().flatten();
+        self.followers.waits.contains_key(&job)
+            && !followers.any(|&follower| self.began(follower) <= self.began(job))
     }
 }

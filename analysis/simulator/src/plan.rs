@@ -14,6 +14,7 @@ pub(crate) struct JobPlan {
     pub label: String,
     pub workflow: String,
     pub is_copy: bool,
+    pub has_failed: bool,
     /// The logged start and finish show how long a job's followers waited.
     pub logged_start: Option<Timestamp>,
     pub logged_finish: Option<Timestamp>,
@@ -113,6 +114,7 @@ impl JobPlan {
             label: String::new(),
             workflow: String::new(),
             is_copy: false,
+            has_failed: false,
             logged_start: None,
             logged_finish: None,
             logged_seconds: None,

@@ -97,8 +97,15 @@ impl Workload {
         let placement = cluster.placement_rules();
         for (index, job) in (0..).zip(&mut self.jobs) {
             let moved = moves.iter().find(|rule| rule.takes(&job.submission)).map(|rule| complete(&rule.to));
-            let placed = || placement.as_ref()?.place(&job.submission, queues, complete);
-            let queue = moved.or_else(placed).unwrap_or_else(|| complete(&job.submission.queue));
+            let placed =
+                placement.as_ref().map_or(Ok(None), |rules| rules.place(&job.submission, queues, complete));
+            let is_rejected = moved.is_none() && placed.is_err();
+            let queue =
+                moved.or(placed.unwrap_or_default()).unwrap_or_else(|| complete(&job.submission.queue));
+            let cause = is_rejected.then(|| "a placement rule rejects them".to_owned());
+            if let Some(cause) = cause.or_else(|| cluster.why_closed(&queue)) {
+                self.gaps.closed_queues.insert(queue_name(&queue).to_owned(), cause);
+            }
             if queue != job.submission.queue {
                 let submission = Arc::make_mut(&mut job.submission);
                 let logged_queue = std::mem::replace(&mut submission.queue, queue);

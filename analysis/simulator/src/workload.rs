@@ -39,6 +39,8 @@ pub struct Gaps {
     pub predecessors_unknown: usize,
     /// Jobs that wait for each other.
     pub jobs_in_cycles: usize,
+    /// The queues whose jobs the site's scheduler would not run, each with the cause.
+    pub closed_queues: BTreeMap<String, String>,
 }
 
 impl Workload {
@@ -87,6 +89,11 @@ impl Workload {
     /// Says whether the job was added to raise the load.
     pub fn is_copy(&self, job: u32) -> bool {
         self.jobs[job as usize].is_copy
+    }
+
+    /// Says whether the logs show that the job did not succeed.
+    pub fn has_failed(&self, job: u32) -> bool {
+        self.jobs[job as usize].has_failed
     }
 
     pub fn pipelines(&self) -> Pipelines {
@@ -226,6 +233,7 @@ fn plan(job: &Job, mapper: &ReplicaMapper, gaps: &mut Gaps) -> Option<JobPlan> {
         label: job.outcome.label.clone(),
         workflow: job.workflow.clone(),
         is_copy: false,
+        has_failed: job.outcome.status != Status::Succeeded,
         logged_seconds: logged_seconds(job),
         master: job.master_memory_mb.map(|memory_mb| Resources::new(memory_mb.into(), 1)),
         pool: pool.filter(|_| job.submission.framework.is_tez() || stages[0].has_executors).map(Arc::new),
@@ -293,6 +301,7 @@ fn plan_from_allocation(job: &Job) -> Option<JobPlan> {
         logged_start: outcome.start_time,
         logged_finish: outcome.finish_time,
         logged_seconds: logged_seconds(job),
+        has_failed: outcome.status != Status::Succeeded,
         ..JobPlan::generated(submission, None, stages, Timing::default())
     })
 }

@@ -1,9 +1,14 @@
-//! A time of day by which jobs must end. Each run is due at the first such time after its pipeline began.
+//! A time of day by which jobs must end. Each run is due at the first such time after its pipeline began,
+//! unless it began late and so has missed the one before.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use yarnwise_domain::{TimeOfDay, Timestamp, Zone, job_serial};
 use yarnwise_simulator::{Replay, Workload};
+use yarnwise_text::template;
+
+const DAY_SECONDS: f64 = 86_400.0;
 
 #[derive(Debug, Clone)]
 pub struct Deadline {
@@ -29,6 +34,9 @@ impl FromStr for Deadline {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (jobs, time) =
             text.rsplit_once('=').map_or((None, text), |(jobs, time)| (Some(jobs.to_owned()), time));
+        if jobs.as_ref().is_some_and(|jobs| jobs.trim().is_empty()) {
+            return Err("give a job before the =, or only the time");
+        }
         Ok(Self { jobs, time: time.parse()?, zone: Zone::default() })
     }
 }
@@ -52,13 +60,37 @@ impl Deadline {
         own.map(|job| (job, pipelines.began(job))).collect()
     }
 
+    /// A run that failed in the logs stopped early, so its end shows nothing and it is left out.
     pub fn runs(&self, workload: &Workload, replay: &Replay) -> Vec<DueRun> {
-        let run = |(job, began): (u32, Timestamp)| {
+        let mut by_name = BTreeMap::<String, Vec<DueRun>>::new();
+        for (job, began) in self.jobs_in(workload).into_iter().filter(|&(job, _)| !workload.has_failed(job)) {
             let record = &replay.jobs[job as usize];
             let end = record.completion().map(|seconds| record.submitted.plus_seconds(seconds));
-            DueRun { job, began, due: self.zone.next(self.time, began), end }
-        };
-        self.jobs_in(workload).into_iter().map(run).collect()
+            let run = DueRun { job, began, due: self.zone.next(self.time, began), end };
+            by_name.entry(template(&workload.submission(job).name)).or_default().push(run);
+        }
+        let mut runs: Vec<DueRun> =
+            by_name.into_values().flat_map(|runs| self.with_late_starts(runs)).collect();
+        runs.sort_by_key(|run| run.job);
+        runs
+    }
+
+    /// Moves a run to the deadline before its start, if the job usually starts nearer to that one and had no other
+    /// run for it.
+    fn with_late_starts(&self, mut runs: Vec<DueRun>) -> Vec<DueRun> {
+        let mut leads: Vec<i64> = runs.iter().map(|run| run.due - run.began).collect();
+        leads.sort_unstable();
+        let usual_lead = leads[(leads.len() - 1) / 2];
+        let mut served: BTreeSet<Timestamp> = runs.iter().map(|run| run.due).collect();
+        for run in &mut runs {
+            // The half day allows for a change of the clocks.
+            let earlier = self.zone.next(self.time, run.due.plus_seconds(-1.5 * DAY_SECONDS));
+            let distance = |due: Timestamp| (due - run.began - usual_lead).abs();
+            if distance(earlier) < distance(run.due) && served.insert(earlier) {
+                run.due = earlier;
+            }
+        }
+        runs
     }
 }
 

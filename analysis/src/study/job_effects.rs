@@ -9,6 +9,8 @@ use super::{PolicyRun, Results};
 const WORSE_BY_SHARE: f64 = 0.1;
 /// Heartbeats alone move a job by a few seconds.
 const WORSE_BY_SECONDS: f64 = 5.0;
+/// One wave of tasks that becomes two takes a hair under twice as long, since the job starts only once.
+const DOUBLED: f64 = 1.98;
 
 /// Says whether a job's time, or a group's mean, has grown enough to count as worse.
 pub fn is_worse(before: f64, after: f64) -> bool {
@@ -67,7 +69,16 @@ impl<'a> JobEffect<'a> {
     }
 
     pub fn takes_twice_as_long(&self) -> bool {
-        self.loss().zip(self.seconds()).is_some_and(|(loss, [before, _])| loss >= before)
+        self.loss().zip(self.seconds()).is_some_and(|(_, [before, after])| after >= DOUBLED * before)
+    }
+
+    /// Says whether it ends noticeably later, as it may by waiting longer for other jobs.
+    pub fn ends_later(&self) -> bool {
+        let delay = self
+            .before
+            .zip(self.after)
+            .map(|(before, after)| after.submitted.seconds_since(before.submitted));
+        self.seconds().zip(delay).is_some_and(|([before, after], delay)| is_worse(before, after + delay))
     }
 
     pub fn no_longer_finishes(&self) -> bool {

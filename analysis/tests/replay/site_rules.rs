@@ -192,3 +192,24 @@ fn a_fair_ordering_policy_lets_a_later_job_in_beside_an_earlier_one() {
     };
     assert!(later_jobs_seconds("fifo") > 1000.0 && later_jobs_seconds("fair") < 220.0);
 }
+
+#[test]
+fn a_mapping_takes_a_job_in_the_default_queue_however_the_log_spells_it() {
+    let cluster =
+        capacity("queue-mappings=u:ann:a,u:%user:b.%user root.b.auto-create-child-queue.enabled=true");
+    let jobs =
+        [job_of("ann", "default", 0, 1), job_of("ann", "root.default", 1, 1), job_of("bob", "bob", 2, 1)];
+    let mut workload = Workload::new(&jobs, &cluster, 1);
+    workload.assign_queues(&cluster, &[]);
+    assert_eq!([0, 1, 2].map(|job| &workload.submission(job).queue), ["a", "a", "b.bob"]);
+}
+
+#[test]
+fn a_limit_holds_when_it_comes_from_a_variable_or_a_wildcard_or_follows_a_comment() {
+    let half = "root.a.user-limit-factor=-1 root.a.maximum-capacity=${yarn.scheduler.capacity.half} half=50";
+    assert_eq!(waves(&[job_of("ann", "a", 0, 16)], &capacity(half)), 2);
+    let template = "root.b.auto-queue-creation-v2.enabled=true root.*.auto-queue-creation-v2.template.maximum-capacity=25";
+    assert_eq!(waves(&[job_of("ann", "b.ann", 0, 16)], &capacity(template)), 4);
+    let commented = fair("<queue name='a'><maxResources><!-- cap -->25%</maxResources></queue>");
+    assert_eq!(waves(&[job_of("ann", "a", 0, 16)], &commented), 4);
+}

@@ -14,7 +14,10 @@ use super::tuning::order::{STARVATION_MS, USER_FLOOR};
 #[derive(Default)]
 pub(super) struct WaitingApps {
     by_user: FxHashMap<UserId, BTreeSet<AppId>>,
-    /// Each has a time here that is no later than its last container.
+    /// These users may yet need an application promoted. The others are left alone, so that a review costs no
+    /// more for a long queue.
+    watched_users: BTreeSet<UserId>,
+    /// Each that is not starving already has a time here that is no later than its last container.
     by_time: BTreeSet<(Timestamp, AppId)>,
     times: FxHashMap<AppId, Timestamp>,
 }
@@ -35,8 +38,10 @@ pub(super) fn urgency_now(app: &AppState, ledger: &Ledger) -> Urgency {
 }
 
 impl WaitingApps {
+    /// Starts to watch an application, or starts again once it is no longer urgent.
     pub fn insert(&mut self, id: AppId, user: UserId, since: Timestamp) {
         self.by_user.entry(user).or_default().insert(id);
+        self.watched_users.insert(user);
         self.watch(id, since);
     }
 
@@ -48,6 +53,9 @@ impl WaitingApps {
             apps.remove(&id);
             if apps.is_empty() {
                 self.by_user.remove(&user);
+                self.watched_users.remove(&user);
+            } else {
+                self.watched_users.insert(user);
             }
         }
     }
@@ -83,19 +91,23 @@ impl WaitingApps {
             if now - since >= STARVATION_MS {
                 app.urgency = Urgency::StarvingSince(since);
                 promoted.push(id);
-                self.watch(id, now);
+                self.by_time.pop_first();
             } else {
                 self.watch(id, since);
             }
         }
-        let poor_users = self.by_user.iter().filter(|&(&user, _)| is_below_floor(user, ledger));
-        for &id in poor_users.filter_map(|(_, own)| own.first()) {
+        self.watched_users.retain(|user| {
+            if !is_below_floor(*user, ledger) {
+                return true;
+            }
+            let &id = self.by_user[user].first().expect("a watched user has a waiting application");
             let app = apps.get_mut(&id).expect("a waiting application has a state");
             if app.urgency == Urgency::Ordinary {
                 app.urgency = Urgency::BelowFloor;
                 promoted.push(id);
             }
-        }
+            false
+        });
         promoted
     }
 }

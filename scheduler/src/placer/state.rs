@@ -170,7 +170,11 @@ impl PlacerState {
             state.unserved_since = Some(*now);
             waiting_apps.insert(id, state.user, *now);
         }
-        state.urgency = urgency_now(state, ledger);
+        let urgency = urgency_now(state, ledger);
+        if let Some(since) = state.unserved_since.filter(|_| urgency != state.urgency) {
+            waiting_apps.insert(id, state.user, since);
+        }
+        state.urgency = urgency;
 
         let mut priorities: SmallVec<[u32; 2]> = ready.iter().map(|ask| ask.priority).collect();
         priorities.sort_unstable();

@@ -21,6 +21,7 @@ pub fn write_jobs(path: &Path, report: &WhatifReport) -> Result<()> {
         _ if effect.no_longer_finishes() => "no_longer_finishes",
         _ if effect.takes_twice_as_long() => "twice_as_long",
         _ if effect.loss().is_some() => "slower",
+        _ if effect.ends_later() => "ends_later",
         _ => "",
     };
     let columns = [

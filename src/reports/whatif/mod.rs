@@ -56,7 +56,7 @@ pub struct ReplayedChange {
     pub description: String,
     /// The stock policy that takes the baseline's place.
     pub successor: Option<PolicyName>,
-    /// It is false if a proposed file changes nothing in the simulation.
+    /// It is false if the proposed files change nothing in the simulation, and nothing else changes.
     pub is_modelled: bool,
 }
 
@@ -148,7 +148,7 @@ impl WhatifReport {
     /// was asked for, and otherwise the policies.
     pub fn show(&self, format: Format, breakdowns: &[Breakdown]) -> io::Result<()> {
         let verdict = self.verdict();
-        let first = verdict.iter().flat_map(|verdict| verdict.sentences.clone());
+        let first = self.headline(verdict.as_ref()).into_iter();
         let sentences: Vec<String> = first.chain(self.warnings()).chain(self.findings()).collect();
         let policies = tables::policies(self, PolicyName::name);
         let asked_for = [

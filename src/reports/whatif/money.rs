@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use yarnwise_analysis::{Case, Goal, PolicyName, PolicyRun, Results, Study};
 use yarnwise_simulator::Cluster;
 
-use super::mean;
+use super::{display_name, mean};
 use crate::reports::words::{counted, duration, number};
 
 /// Jobs may be slower than today by this share and still count as getting the same service.
@@ -101,6 +101,10 @@ impl CostEstimate {
         Ok(Self { price: price.clone(), hours, basis: Basis::Policy(saving) })
     }
 
+    pub fn is_of_change(&self) -> bool {
+        matches!(self.basis, Basis::Change { .. })
+    }
+
     fn saved_node_hours(&self) -> Option<f64> {
         match self.basis {
             Basis::Change { node_hours: [before, after], .. }
@@ -129,7 +133,7 @@ impl CostEstimate {
         let Basis::Policy(saving) = &self.basis else {
             return format!("{rate}, the change {}.", worth.unwrap_or_default());
         };
-        let baseline = saving.baseline.name();
+        let baseline = display_name(saving.baseline);
         let freed = saving.freed_node_hours;
         let memory = format!(
             "the memory {} is worth {}",
@@ -165,7 +169,7 @@ impl CostEstimate {
                 let [theirs, ours] = node_hours.map(number);
                 format!(
                     "{ours} node-hours under yarnwise, {theirs} under {}, for the same times",
-                    baseline.name()
+                    display_name(*baseline)
                 )
             }
         };

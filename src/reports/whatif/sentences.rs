@@ -1,11 +1,14 @@
 //! Writes the findings of a what-if report as English sentences.
 
+use std::collections::BTreeSet;
+
 use yarnwise_analysis::{
     Dependencies, Goal, Point, PolicyName, PolicyRun, Setting, Smallest, Times, is_worse,
 };
+use yarnwise_simulator::BaselineKind;
 
-use super::WhatifReport;
 use super::comparison::{are_comparable, describe_shift, describe_times, mean, worse_off_groups};
+use super::{CostEstimate, WhatifReport};
 use crate::output::shortened;
 use crate::reports::words::{change, counted, duration, durations, listed, number};
 
@@ -14,9 +17,16 @@ const PAIRS_NAMED: usize = 3;
 pub fn display_name(policy: PolicyName) -> &'static str {
     match policy {
         PolicyName::Learned => "yarnwise",
-        PolicyName::CapacityVpa => "capacity with rule-of-thumb sizes",
+        PolicyName::CapacityVpa => "Capacity Scheduler with rule-of-thumb sizes",
         PolicyName::Oracle => "yarnwise with perfect predictions",
-        PolicyName::BaselineScheduler(_) => policy.name(),
+        PolicyName::BaselineScheduler(kind) => match kind {
+            BaselineKind::Fifo => "FIFO",
+            BaselineKind::Capacity => "Capacity Scheduler",
+            BaselineKind::Fair => "Fair Scheduler",
+            BaselineKind::CapacityDefault => "untuned Capacity Scheduler",
+            BaselineKind::FairDefault => "untuned Fair Scheduler",
+            BaselineKind::Hama => "Hama",
+        },
     }
 }
 
@@ -66,9 +76,10 @@ fn stock_rival<'a>(
 
 impl WhatifReport {
     pub fn findings(&self) -> Vec<String> {
-        let particular = self.changes().into_iter().chain(self.smallest_cluster());
-        particular
+        self.changes()
+            .into_iter()
             .chain(self.savings())
+            .chain(self.money.as_ref().filter(|_| !self.is_money_asked_about()).map(CostEstimate::sentence))
             .chain(self.parts_of_gain())
             .chain(self.stock_and_learned().and_then(|rivals| stock_rival(rivals, self.results.runs.iter())))
             .chain(self.worse_off())
@@ -103,7 +114,7 @@ impl WhatifReport {
         self.before_and_after().into_iter().filter_map(sentence).collect()
     }
 
-    fn smallest_cluster(&self) -> Option<String> {
+    pub(super) fn smallest_cluster(&self) -> Option<String> {
         let (goal, found) = self.smallest.as_ref()?;
         let cluster = &self.results.cluster;
         let beside =
@@ -230,13 +241,14 @@ impl WhatifReport {
 
     fn dependencies_found(&self) -> Option<String> {
         let Dependencies { declared, in_workflows, repeated } = &self.dependencies;
-        let pairs = repeated.iter().take(PAIRS_NAMED);
-        let mut pairs: Vec<String> = pairs
+        // Several users may run the same pair.
+        let mut seen = BTreeSet::new();
+        let distinct = repeated.iter().filter(|pair| seen.insert((&pair.follower, &pair.predecessor)));
+        let mut pairs: Vec<String> = distinct
             .map(|pair| format!("{:?} after {:?}", shortened(&pair.follower), shortened(&pair.predecessor)))
             .collect();
-        pairs.extend(
-            (repeated.len() > PAIRS_NAMED).then(|| counted(repeated.len() - PAIRS_NAMED, "other pair")),
-        );
+        let others = pairs.split_off(PAIRS_NAMED.min(pairs.len())).len();
+        pairs.extend((others > 0).then(|| counted(others, "other pair")));
         let runs: usize = repeated.iter().map(|pair| pair.runs).sum();
         let sources = [
             (*declared, "given by after_jobs".to_owned()),

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use yarnwise_analysis::{Deadline, DueRun, JobEffect, PolicyRun, Results, is_worse};
 use yarnwise_domain::{Mean, Timestamp, queue_name};
-use yarnwise_text::without_secrets;
+use yarnwise_text::{template, without_secrets};
 
-use super::{WhatifReport, are_comparable, display_name, mean};
+use super::{CostEstimate, WhatifReport, are_comparable, display_name, mean};
 use crate::output::shortened;
 use crate::reports::words::{change, counted, duration, durations, listed, number};
 
@@ -15,6 +15,8 @@ const FEW_JOBS: f64 = 0.01;
 /// yarnwise is worth having if it saves this share of the time or of the memory, and loses no more of either.
 const CLEAR_GAIN: f64 = 0.05;
 const NAMED: usize = 3;
+/// Chance alone may slow a user's few jobs, but not so many of them that are also most.
+const LEAST_HURT_IN_A_GROUP: usize = 3;
 
 pub struct Verdict {
     pub is_yes: bool,
@@ -49,12 +51,15 @@ impl Harm {
         };
         let all = counted(self.jobs, "job");
         let mut parts = vec![match self.slower {
-            0 => format!("none of {all} gets noticeably slower"),
+            0 => "no job gets noticeably slower".to_owned(),
+            1 if self.jobs == 1 => "the one job gets slower".to_owned(),
             slower => verb(slower, &format!("of {all} gets slower"), &format!("of {all} get slower")),
         }];
-        parts.extend((self.twice_as_long > 0).then(|| {
-            verb(self.twice_as_long, "takes at least twice as long", "take at least twice as long")
-        }));
+        parts.extend(
+            (self.twice_as_long > 0).then(|| {
+                verb(self.twice_as_long, "takes twice as long or more", "take twice as long or more")
+            }),
+        );
         parts.extend((self.lost > 0).then(|| verb(self.lost, "no longer finishes", "no longer finish")));
         let faster = (self.slower > 0 && self.faster > 0)
             .then(|| format!(", while {}", verb(self.faster, "gets faster", "get faster")));
@@ -63,25 +68,47 @@ impl Harm {
 }
 
 /// Any change shuffles the order of a busy cluster's jobs, so that some lose and as many gain. Harm is what goes
-/// beyond that, or falls on a whole queue.
+/// beyond that, or falls on a whole queue, user or recurring job.
 fn is_harmless(effects: &[JobEffect]) -> bool {
     let harm = Harm::among(effects);
     let help = Harm::among(&effects.iter().map(JobEffect::reversed).collect::<Vec<_>>());
-    let mut queues = BTreeMap::<&str, [Mean; 2]>::new();
-    for (queue, [before, after]) in
-        effects.iter().filter_map(|effect| Some((effect.queue, effect.seconds()?)))
-    {
-        let means = queues.entry(queue_name(queue)).or_default();
-        means[0].add(before);
-        means[1].add(after);
+    let mut queues = BTreeMap::<&str, GroupHarm>::new();
+    let mut others = BTreeMap::<(&str, Option<String>), GroupHarm>::new();
+    for effect in effects {
+        let user = effect.job.user.as_str();
+        queues.entry(queue_name(effect.queue)).or_default().add(effect);
+        others.entry((user, None)).or_default().add(effect);
+        others.entry((user, Some(template(&effect.job.name)))).or_default().add(effect);
     }
-    let is_worse_off = |[before, after]: &[Mean; 2]| {
-        before.value().zip(after.value()).is_some_and(|(before, after)| is_worse(before, after))
-    };
     harm.lost == 0
         && harm.twice_as_long <= help.twice_as_long
         && harm.slower as f64 <= help.slower as f64 + FEW_JOBS * harm.jobs as f64
-        && !queues.values().any(is_worse_off)
+        && !queues.values().any(GroupHarm::has_a_worse_mean)
+        && !others.values().any(|group| group.has_a_worse_mean() && group.is_mostly_slower())
+}
+
+#[derive(Default)]
+struct GroupHarm {
+    before: Mean,
+    after: Mean,
+    slower: usize,
+}
+
+impl GroupHarm {
+    fn add(&mut self, effect: &JobEffect) {
+        let Some([before, after]) = effect.seconds() else { return };
+        self.before.add(before);
+        self.after.add(after);
+        self.slower += usize::from(effect.loss().is_some());
+    }
+
+    fn has_a_worse_mean(&self) -> bool {
+        self.before.value().zip(self.after.value()).is_some_and(|(before, after)| is_worse(before, after))
+    }
+
+    fn is_mostly_slower(&self) -> bool {
+        self.slower >= LEAST_HURT_IN_A_GROUP && 2 * self.slower > self.before.count()
+    }
 }
 
 fn answer(is_yes: bool) -> &'static str {
@@ -103,6 +130,18 @@ impl WhatifReport {
         self.sides().map(JobEffect::of_all).unwrap_or_default()
     }
 
+    /// Returns the first lines: the nodes that were asked for, the verdict, and the money.
+    pub fn headline(&self, verdict: Option<&Verdict>) -> Vec<String> {
+        let money = self.money.as_ref().filter(|_| self.is_money_asked_about()).map(CostEstimate::sentence);
+        let answer = verdict.into_iter().flat_map(|verdict| verdict.sentences.clone());
+        self.smallest_cluster().into_iter().chain(answer).chain(money).collect()
+    }
+
+    /// Beside a change, what yarnwise would save is another question.
+    pub(super) fn is_money_asked_about(&self) -> bool {
+        self.change.is_none() || self.money.as_ref().is_some_and(CostEstimate::is_of_change)
+    }
+
     /// Returns `None` where there is no question, or none that the replays can answer.
     pub fn verdict(&self) -> Option<Verdict> {
         if self.change.as_ref().is_some_and(|change| !change.is_modelled) {
@@ -116,13 +155,14 @@ impl WhatifReport {
                 let policy = display_name(self.sides()?[1].1.policy);
                 let is_yes = is_harmless(&effects);
                 let sentence = format!(
-                    "{}: with {}, under {policy}, {}.",
-                    answer(is_yes),
+                    "{} with {}. Under {policy}, {}.",
+                    if is_yes { "Yes: the cluster copes" } else { "No: jobs suffer" },
                     change.description,
                     harm.phrase()
                 );
                 Verdict { is_yes, sentences: vec![sentence] }
             }
+            (None, None) if self.smallest.is_some() => return None,
             (None, None) => self.on_yarnwise(&harm)?,
         };
         if self.realism().is_some_and(|realism| realism.is_doubtful()) {
@@ -136,7 +176,6 @@ impl WhatifReport {
                 [self.who_is_hurt(&effects), self.when_they_are_hurt(&effects)].into_iter().flatten(),
             );
         }
-        verdict.sentences.extend(self.money.as_ref().map(|money| money.sentence()));
         Some(verdict)
     }
 
@@ -144,7 +183,8 @@ impl WhatifReport {
         let runs = self.stock_and_learned()?;
         let stock = display_name(runs[0].policy);
         if !are_comparable(runs) {
-            let is_yes = runs[1].by_seed[0].unfinished_jobs < runs[0].by_seed[0].unfinished_jobs;
+            let [theirs, ours] = runs.map(|run| run.by_seed[0].unfinished_jobs);
+            let is_yes = (ours != theirs).then_some(ours < theirs)?;
             let sentence = format!(
                 "{}: under yarnwise, {} jobs finish than under {stock}.",
                 answer(is_yes),
@@ -182,6 +222,12 @@ impl WhatifReport {
             display_name(today.policy),
             outcome(&runs)?
         )];
+        let workload = &self.results.workload;
+        let failed = deadline.jobs_in(workload).into_iter().filter(|&(job, _)| workload.has_failed(job));
+        sentences.extend(
+            self.dates(failed.map(|(_, began)| began))
+                .map(|dates| format!("Runs that failed in the logs are left out: {dates}.")),
+        );
         let late = runs.iter().filter(|run| run.seconds_late() > 0.0).map(|run| run.due);
         sentences.extend(self.dates(late).map(|dates| format!("It is late on {dates}.")));
         if let Some([(before, run), _]) = self.sides().filter(|_| self.change.is_some()) {
@@ -201,10 +247,13 @@ impl WhatifReport {
         let what = deadline
             .jobs
             .as_ref()
-            .map_or("the pipelines' last jobs".to_owned(), |jobs| format!("{:?}", shortened(jobs)));
+            .map_or("the pipelines".to_owned(), |jobs| format!("{:?}", shortened(jobs)));
         let late = runs.iter().filter(|run| run.seconds_late() > 0.0).count();
         let count = match (late, runs.len()) {
-            (0, 1) => format!("the one run of {what} ends by"),
+            (0, 1) if deadline.jobs.is_none() => "the pipeline ends by".to_owned(),
+            (_, 1) if deadline.jobs.is_none() => "the pipeline ends after".to_owned(),
+            (0, 1) => format!("{what} ends by"),
+            (_, 1) => format!("{what} ends after"),
             (0, all) => format!("all {} runs of {what} end by", number(all as f64)),
             (late, all) => format!(
                 "{} of {} of {what} {} after",
@@ -216,8 +265,11 @@ impl WhatifReport {
         let latest = match worst.end {
             Some(end) => {
                 let margin = if late > 0 { "late" } else { "early" };
+                let day = Some(self.zone.date(worst.due)).filter(|day| *day != self.zone.date(end));
+                let day = day.map(|day| format!(" for {day}")).unwrap_or_default();
+                let which = if runs.len() == 1 { "It" } else { "The latest" };
                 format!(
-                    "The latest ends at {}, {} {margin}.",
+                    "{which} ends at {}, {} {margin}{day}.",
                     self.zone.show(end, "%H:%M on %-d %b %Y"),
                     duration(worst.seconds_late().abs())
                 )

@@ -21,7 +21,9 @@ fn cluster(kind: BaselineKind) -> BaselineScheduler {
 /// Sends one event, and returns the application of each placement that results.
 fn send(baseline: &mut BaselineScheduler, event: Event) -> Vec<u64> {
     let mut decisions = Vec::new();
-    baseline.decide(Timestamp(0), &[event], &mut decisions).unwrap();
+    // Fair works out its shares twice a second, so heartbeats come a second after the submissions.
+    let now = Timestamp(if matches!(event, Event::Heartbeat(_)) { 1000 } else { 0 });
+    baseline.decide(now, &[event], &mut decisions).unwrap();
     let app = |decision| {
         if let Decision::Place(proposal) = decision { proposal.placements[0].app.0 } else { panic!() }
     };

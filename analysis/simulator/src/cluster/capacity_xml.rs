@@ -139,7 +139,9 @@ impl<'a, 'x> Reader<'_, 'a, 'x> {
             number("priority", -1e9, 1e9)?.map_or(settings.priority, |priority| priority as u32);
         let is_size_based =
             self.flag(&format!("{prefix}ordering-policy.fair.enable-size-based-weight")) == Some(true);
-        if self.take(&format!("{prefix}ordering-policy")).is_some_and(|policy| policy.text == "fair") {
+        let policy = self.take(&format!("{prefix}ordering-policy"));
+        if policy.is_some_and(|policy| policy.text == "fair" || policy.text.ends_with(".FairOrderingPolicy"))
+        {
             settings.ordering =
                 if is_size_based { QueueOrdering::SizeBasedFair } else { QueueOrdering::Fair };
         }
@@ -260,11 +262,13 @@ impl<'a, 'x> Reader<'_, 'a, 'x> {
         usual: QueueSettings,
     ) -> Result<Option<Box<DeclaredQueue>>, ClusterError> {
         let mut queue = DeclaredQueue::default();
+        let mut paths = vec![prefix.to_owned()];
         let templates: &[&str] =
             if self.flag(&format!("{prefix}auto-queue-creation-v2.enabled")) == Some(true) {
                 let user_limit = usual.user_limit.map(|limit| UserLimit { factor: None, ..limit });
                 queue.settings = QueueSettings { user_limit, master_share: Some(1.0), ..usual };
                 queue.shares.share = DeclaredShare::Weight(1.0);
+                paths.splice(..0, wildcards_of(prefix));
                 &["auto-queue-creation-v2.template.", "auto-queue-creation-v2.leaf-template."]
             } else if self.flag(&format!("{prefix}auto-create-child-queue.enabled")) == Some(true) {
                 queue.settings = usual;
@@ -273,8 +277,9 @@ impl<'a, 'x> Reader<'_, 'a, 'x> {
             } else {
                 return Ok(None);
             };
-        for template in templates {
-            let prefix = format!("{prefix}{template}");
+        for prefix in
+            templates.iter().flat_map(|template| paths.iter().map(move |path| format!("{path}{template}")))
+        {
             let shares = self.shares(&prefix, queue.shares.share)?;
             let maximum = if shares.maximum.memory.is_some() { shares.maximum } else { queue.shares.maximum };
             queue.shares = Shares { maximum, ..shares };
@@ -308,4 +313,12 @@ impl<'a, 'x> Reader<'_, 'a, 'x> {
             format!("the capacities below {path} add up to {total:.1}, and must to 100{hint}"),
         ))
     }
+}
+
+/// A template may have `*` for the last one or two queues of a path, but not for the root. The widest comes first.
+fn wildcards_of(prefix: &str) -> Vec<String> {
+    let steps: Vec<&str> = prefix.split_terminator('.').collect();
+    let with_wildcards =
+        |count: usize| format!("{}.{}", steps[..steps.len() - count].join("."), "*.".repeat(count));
+    (1..steps.len().min(3)).rev().map(with_wildcards).collect()
 }

@@ -3,7 +3,7 @@
 
 use yarnwise_domain::{MAX_FPGAS, RackId};
 
-use super::{Cluster, MAX_NODES};
+use super::{Cluster, MAX_NODES, Machine};
 
 impl Cluster {
     /// Sets the number of ordinary nodes. The mix of sizes and racks is kept, and so are the spare nodes.
@@ -22,9 +22,22 @@ impl Cluster {
         let wanted = count - self.nodes.len();
         // Evenly spaced picks from the sorted nodes keep the mix.
         let picks = (0..wanted).map(|index| sorted[(2 * index + 1) * before / (2 * wanted)].clone());
-        self.nodes.extend(picks.chain(spare));
+        self.nodes.extend(picks);
+        self.keep_each_label(&sorted);
+        self.nodes.extend(spare);
         self.recompute();
         Ok(())
+    }
+
+    /// A label that has lost all its nodes gets one back, in place of a node whose label has others.
+    fn keep_each_label(&mut self, sorted: &[Machine]) {
+        for of_label in sorted.chunk_by(|a, b| a.label == b.label) {
+            if self.nodes.iter().all(|node| node.label != of_label[0].label)
+                && let Some(place) = self.nodes.windows(2).position(|pair| pair[0].label == pair[1].label)
+            {
+                self.nodes[place] = of_label[0].clone();
+            }
+        }
     }
 
     /// Removes the `count` racks that have the most nodes.

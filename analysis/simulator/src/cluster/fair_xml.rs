@@ -5,7 +5,8 @@ use roxmltree::Node;
 use yarnwise_domain::{QueueOrdering, QueueSettings, SchedulerKind};
 
 use super::declared_queue::{DeclaredAmount, DeclaredQueue, DeclaredShare, megabytes, number};
-use super::placement::{PlacementRule, PlacementRules};
+use super::placement::{PlacementRule, PlacementRules, REJECT};
+use super::properties::text_of;
 use super::site::Site;
 use super::{ClusterError, FileSummary};
 use crate::BaselineKind;
@@ -88,7 +89,7 @@ fn is_queue(element: Node) -> bool {
 }
 
 fn text<'a>(element: Node<'a, '_>) -> &'a str {
-    element.text().unwrap_or_default().trim()
+    text_of(element).unwrap_or_default()
 }
 
 fn refusal(element: Node, forms: &str) -> ClusterError {
@@ -237,7 +238,7 @@ fn target(rule: Node) -> Result<String, ClusterError> {
         "user" | "nestedUserQueue" => "%user",
         "primaryGroup" | "secondaryGroupExistingQueue" => "%primary_group",
         "default" => rule.attribute("queue").unwrap_or("default"),
-        "reject" => "%logged",
+        "reject" => REJECT,
         other => return Err(ClusterError::of(rule, format!("Fair has no placement rule {other:?}"))),
     };
     let parent = elements(rule).last().map(target).transpose()?;

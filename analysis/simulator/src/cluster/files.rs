@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use roxmltree::Node;
 use yarnwise_hadoop::parse_xml;
 
-use super::properties::Properties;
+use super::properties::{Properties, values_in};
 use super::{Cluster, capacity_xml, fair_xml, site, topology, unmodelled};
 use crate::BaselineKind;
 
@@ -88,7 +88,8 @@ impl Cluster {
         let root = document.root_element();
         match root.tag_name().name() {
             "configuration" => {
-                let mut properties = Properties::of(root);
+                let values = values_in(root);
+                let mut properties = Properties::of(&values);
                 capacity_xml::apply(&mut self.site, &mut properties, summary)?;
                 let lists_queues = summary.scheduler.is_some();
                 site::apply(self, &mut properties, summary)?;

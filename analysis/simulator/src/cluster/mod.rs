@@ -47,6 +47,7 @@ pub struct Cluster {
     minimum_mb: u64,
     /// The configured maximum allocation. The largest node caps the one in effect.
     maximum_mb: u64,
+    maximum_vcores: Option<u64>,
     /// The node size in `yarn-site.xml`. It applies only to nodes whose size is a guess.
     node_mb: Option<u64>,
     node_vcores: Option<u64>,
@@ -90,6 +91,7 @@ impl Cluster {
             failures: None,
             shapes: BTreeMap::new(),
             maximum_mb: MAX_MEMORY_MB.into(),
+            maximum_vcores: None,
             node_mb: None,
             node_vcores: None,
             held_at_once: None,
@@ -127,7 +129,10 @@ impl Cluster {
         let step_mb = self.site.step_mb().unwrap_or(self.minimum_mb);
         self.config.limits = Limits {
             minimum: Resources::new(self.minimum_mb.max(1), 1).rounded_up(Resources::new(step_mb, 1)),
-            maximum: Resources::new(self.maximum_mb.min(largest.memory_mb()), largest.vcores()),
+            maximum: Resources::new(
+                self.maximum_mb.min(largest.memory_mb()),
+                largest.vcores().min(self.maximum_vcores.unwrap_or(u64::MAX)),
+            ),
             step_mb,
         };
         self.config.network.node_mb_per_s =
@@ -171,6 +176,22 @@ impl Cluster {
     /// Returns the label of the nodes that a queue's jobs run on.
     pub(crate) fn label_for(&self, queue: &str) -> Option<&str> {
         self.site.queues.as_ref()?.label_of(queue)
+    }
+
+    /// Returns the reason why the site's scheduler would run no job in this queue, if there is one.
+    pub(crate) fn why_closed(&self, queue: &str) -> Option<String> {
+        self.site.queues.as_ref()?;
+        let queues = &self.config.queues;
+        let has_label = |label: &str| self.nodes.iter().any(|node| node.label.as_deref() == Some(label));
+        if !queues.allows(queue) {
+            Some("there is no such queue".into())
+        } else if queues.find(queue).is_some_and(|rule| !rule.children.is_empty()) {
+            Some("it is a parent of other queues".into())
+        } else {
+            self.label_for(queue)
+                .filter(|label| !has_label(label))
+                .map(|label| format!("no node has its label {label:?}"))
+        }
     }
 
     /// Returns the configuration of the nodes that have this label.

@@ -4,7 +4,7 @@
 //! groups keeps its logged queue.
 
 use serde_json::Value;
-use yarnwise_domain::{QueueRules, Submission};
+use yarnwise_domain::{QueueRules, Submission, queue_name};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct PlacementRules {
@@ -24,6 +24,9 @@ pub(crate) struct PlacementRule {
 }
 
 const BY_GROUP: &str = "%primary_group";
+pub(super) const REJECT: &str = "%reject";
+
+pub(crate) struct Rejected;
 
 impl PlacementRule {
     pub fn to(target: &str, creates: bool) -> Self {
@@ -63,7 +66,8 @@ impl PlacementRule {
             "specified" => "%specified".to_owned(),
             "defaultQueue" => "default".to_owned(),
             "custom" => rule["customPlacement"].as_str()?.replace("%default", "default"),
-            "reject" | "setDefaultQueue" => "%logged".to_owned(),
+            "reject" => REJECT.to_owned(),
+            "setDefaultQueue" => "%logged".to_owned(),
             _ => BY_GROUP.to_owned(),
         };
         let matched = rule["matches"].as_str().filter(|&matches| matches != "*").map(str::to_owned);
@@ -83,11 +87,24 @@ impl PlacementRules {
         job: &Submission,
         queues: &QueueRules,
         complete: impl Fn(&str) -> String,
-    ) -> Option<String> {
-        let names_queue = !matches!(job.queue.as_str(), "" | "default");
-        if names_queue && !self.overrides {
-            return None;
+    ) -> Result<Option<String>, Rejected> {
+        let names_queue = queue_name(&job.queue) != "default";
+        if !names_queue || self.overrides {
+            return self.apply(job, names_queue, queues, complete);
         }
+        // A log may give only the last part of the path of a queue that a rule has made.
+        let is_logged_path =
+            |path: &String| !queues.allows(&job.queue) && path.ends_with(&format!(".{}", job.queue));
+        Ok(self.apply(job, false, queues, complete).ok().flatten().filter(is_logged_path))
+    }
+
+    fn apply(
+        &self,
+        job: &Submission,
+        names_queue: bool,
+        queues: &QueueRules,
+        complete: impl Fn(&str) -> String,
+    ) -> Result<Option<String>, Rejected> {
         let applies = |rule: &&PlacementRule| {
             rule.user.as_ref().is_none_or(|user| *user == job.user)
                 && rule.job_name.as_ref().is_none_or(|name| *name == job.name)
@@ -95,6 +112,9 @@ impl PlacementRules {
                 && (!job.user.is_empty() || !rule.target.contains("%user"))
         };
         for rule in self.rules.iter().filter(applies) {
+            if rule.target == REJECT {
+                return Err(Rejected);
+            }
             let step = |step: &str| match step {
                 // Hadoop spells a dot in a user's name this way, so that it makes no child queue.
                 "%user" => Some(job.user.replace('.', "_dot_")),
@@ -102,13 +122,15 @@ impl PlacementRules {
                 "%specified" => Some(job.queue.clone()),
                 _ => (!step.starts_with('%')).then(|| step.to_owned()),
             };
-            let path =
-                complete(&rule.target.split('.').map(step).collect::<Option<Vec<String>>>()?.join("."));
+            let Some(steps) = rule.target.split('.').map(step).collect::<Option<Vec<String>>>() else {
+                break;
+            };
+            let path = complete(&steps.join("."));
             let is_leaf = queues.find(&path).map(|queue| queue.children.is_empty());
             if is_leaf.unwrap_or(rule.creates && queues.allows(&path)) {
-                return Some(path);
+                return Ok(Some(path));
             }
         }
-        None
+        Ok(None)
     }
 }

@@ -1,15 +1,44 @@
-//! The properties of one of Hadoop's `<configuration>` files. Each is removed as it is read, so that those which
-//! are left can be searched for misspellings.
+//! The properties of one of Hadoop's `<configuration>` files. Those that nothing has read are noted, so that
+//! they can be searched for misspellings.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use roxmltree::Node;
+use yarnwise_hadoop::properties::expand;
 
 use super::ClusterError;
 
 pub(super) struct Properties<'a, 'x> {
+    all: BTreeMap<&'a str, Property<'a, 'x>>,
     unread: BTreeMap<&'a str, Property<'a, 'x>>,
+}
+
+/// Each key's value, with its `${variables}` replaced, and its element.
+pub(super) type Values<'a, 'x> = BTreeMap<&'a str, (String, Node<'a, 'x>)>;
+
+/// Returns an element's text, which may follow a comment.
+pub(super) fn text_of<'a>(element: Node<'a, '_>) -> Option<&'a str> {
+    element
+        .children()
+        .filter(Node::is_text)
+        .filter_map(|child| child.text())
+        .map(str::trim)
+        .find(|text| !text.is_empty())
+}
+
+/// An empty value counts as absent, as it does for Hadoop.
+pub(super) fn values_in<'a, 'x>(root: Node<'a, 'x>) -> Values<'a, 'x> {
+    let property = |element: Node<'a, 'x>| {
+        let part = |tag| {
+            let child = element.children().find(|child| child.has_tag_name(tag));
+            child.and_then(text_of).or(element.attribute(tag)).map(str::trim)
+        };
+        Some((part("name")?, (part("value").filter(|text| !text.is_empty())?, element)))
+    };
+    let written: BTreeMap<_, _> = root.children().filter(Node::is_element).filter_map(property).collect();
+    let expanded = |text| expand(text, |key| Some(written.get(key)?.0));
+    written.iter().map(|(&key, &(text, element))| (key, (expanded(text), element))).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -33,17 +62,12 @@ impl Property<'_, '_> {
 }
 
 impl<'a, 'x> Properties<'a, 'x> {
-    /// An empty value counts as absent, as it does for Hadoop.
-    pub fn of(root: Node<'a, 'x>) -> Self {
-        let property = |element: Node<'a, 'x>| {
-            let part = |tag| {
-                let child = element.children().find(|child| child.has_tag_name(tag));
-                child.and_then(|child| child.text()).or(element.attribute(tag)).map(str::trim)
-            };
-            let (key, text) = (part("name")?, part("value").filter(|text| !text.is_empty())?);
-            Some((key, Property { key, text, element }))
-        };
-        Self { unread: root.children().filter(Node::is_element).filter_map(property).collect() }
+    pub fn of(values: &'a Values<'a, 'x>) -> Self {
+        let all: BTreeMap<_, _> = values
+            .iter()
+            .map(|(&key, (text, element))| (key, Property { key, text, element: *element }))
+            .collect();
+        Self { unread: all.clone(), all }
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -51,7 +75,8 @@ impl<'a, 'x> Properties<'a, 'x> {
     }
 
     pub fn take(&mut self, key: &str) -> Option<Property<'a, 'x>> {
-        self.unread.remove(key)
+        self.unread.remove(key);
+        self.all.get(key).copied()
     }
 
     pub fn number(&mut self, key: &str, range: RangeInclusive<f64>) -> Result<Option<f64>, ClusterError> {

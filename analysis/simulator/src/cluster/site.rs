@@ -178,6 +178,7 @@ fn read_sizes(
         cluster.minimum_mb = minimum_mb;
     }
     cluster.maximum_mb = size("yarn.scheduler.maximum-allocation-mb", 1)?.unwrap_or(cluster.maximum_mb);
+    cluster.maximum_vcores = size("yarn.scheduler.maximum-allocation-vcores", 1)?.or(cluster.maximum_vcores);
     let increment_mb = size("yarn.scheduler.increment-allocation-mb", 1)?;
     let increment_mb = size("yarn.resource-types.memory-mb.increment-allocation", 1)?.or(increment_mb);
     cluster.site.fair.increment_mb = increment_mb.unwrap_or(cluster.site.fair.increment_mb);

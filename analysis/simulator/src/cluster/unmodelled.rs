@@ -67,10 +67,10 @@ pub(super) fn list(properties: &Properties, lists_queues: bool, summary: &mut Fi
             // A queue's setting is left unread if the queue is not listed, which is most likely a slip in its path.
             if !lists_queues && MODELLED.contains(&last) {
                 summary.note_unmodelled(format!("{last}, in a file that lists no queues"));
-            } else if key.starts_with("root.") && ["capacity", "maximum-capacity"].contains(&last) {
+            } else if key.starts_with("root.") && MODELLED.contains(&last) {
                 summary.note_unmodelled(format!("{key}, whose queue is not listed"));
-            } else if last == "maximum-allocation-mb" && number != Some(-1.0) {
-                summary.note_unmodelled("a queue's maximum-allocation-mb");
+            } else if last.starts_with("maximum-allocation-") && number != Some(-1.0) {
+                summary.note_unmodelled(format!("a queue's {last}"));
             }
             summary.note_if_misspelt(last, &MODELLED);
         }
