@@ -90,16 +90,16 @@ def month() -> None:
 
 
 def growth() -> None:
-    site = Site(nodes=100, jobs=3000, users=100, queues=10, load=2.0)
+    site = Site(nodes=40, jobs=1000, users=100, queues=10, load=2.0)
     larger = {
-        "jobs": replace(site, jobs=30_000),
+        "jobs": replace(site, jobs=10_000),
         "users": replace(site, users=1000),
         "queues": replace(site, queues=100),
-        "jobs, users and queues": replace(site, jobs=30_000, users=1000, queues=100),
+        "jobs, users and queues": replace(site, jobs=10_000, users=1000, queues=100),
     }
     for policy in ["capacity", "fair", "learned"]:
         base, _ = measure(site, "--policy", policy)
-        print(f"{policy}: {base:.2f} s for 3,000 jobs of 100 users in 10 queues, at twice what the cluster holds")
+        print(f"{policy}: {base:.2f} s for 1,000 jobs of 100 users in 10 queues, at twice what the cluster holds")
         for what, other in larger.items():
             seconds, _ = measure(other, "--policy", policy)
             print(f"  ten times the {what}: {seconds / base:.1f} times as long", flush=True)

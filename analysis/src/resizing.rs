@@ -79,6 +79,10 @@ impl<A: Advisor> Policy for Resizing<A> {
         self.stock.skip_heartbeats(count);
     }
 
+    fn is_blocked(&self) -> bool {
+        self.stock.is_blocked()
+    }
+
     fn counts_vcores(&self, config: &Config) -> bool {
         self.stock.counts_vcores(config)
     }

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use yarnwise_analysis::{EvaluateOptions, Method, Prediction, evaluate};
+use yarnwise_analysis::{EvaluateOptions, Method, Prediction, evaluate, evaluate_with_risk_curve};
 use yarnwise_domain::Job;
 use yarnwise_model::ModelFile;
 use yarnwise_sizing::Risk;
@@ -14,6 +14,7 @@ use crate::flags::{Output, Seed, SiteFlags, SizingFlags};
 use crate::history::Logs;
 use crate::output::{Sheet, column, note, percent};
 use crate::page::{self, AccuracyReport};
+use crate::progress;
 use crate::reports::evaluation;
 
 /// Replay history through the models and the quota table, predicting each job from earlier ones
@@ -68,7 +69,13 @@ impl Evaluate {
             model: model.as_ref(),
             is_feedback_off: self.no_feedback,
         };
-        let evaluation = evaluate(&jobs, options)?;
+        let spinner = progress::spinner("replaying history");
+        let evaluation = if self.report.is_some() {
+            evaluate_with_risk_curve(&jobs, options)
+        } else {
+            evaluate(&jobs, options)
+        }?;
+        drop(spinner);
         if let Some(path) = &self.predictions {
             write_predictions(path, &jobs, &evaluation.predictions)?;
         }
@@ -86,7 +93,7 @@ impl Evaluate {
         // The report is written even if nobody reads the table to its end.
         let shown = evaluation::show(self.output.format, &evaluation);
         if let Some(path) = &self.report {
-            let accuracy = AccuracyReport::new(evaluation, &jobs, options)?;
+            let accuracy = AccuracyReport::new(evaluation, &jobs);
             page::evaluation(&accuracy, &jobs, warnings).save(path)?;
         }
         Ok(shown?)

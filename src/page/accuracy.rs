@@ -1,7 +1,7 @@
 //! The HTML page for `evaluate`. The page for `whatif` shares its charts of waste and calibration.
 
 use anyhow::Result;
-use yarnwise_analysis::{EvaluateOptions, Evaluation, Method, SizingScore, evaluate, risk_curve};
+use yarnwise_analysis::{EvaluateOptions, Evaluation, Method, SizingScore, evaluate_with_risk_curve};
 use yarnwise_domain::{Job, Status};
 use yarnwise_features::Target;
 use yarnwise_scheduler::Range;
@@ -18,14 +18,11 @@ const LATEST_JOBS: usize = 5000;
 pub struct AccuracyReport {
     pub evaluation: Evaluation,
     jobs: usize,
-    by_risk: Vec<(f64, SizingScore)>,
 }
 
 impl AccuracyReport {
-    pub fn new(evaluation: Evaluation, jobs: &[Job], options: EvaluateOptions) -> Result<Self> {
-        let has_peaks = evaluation.sizing[Method::Yarnwise as usize].stages() > 0;
-        let by_risk = if has_peaks { risk_curve(jobs, options)? } else { Vec::new() };
-        Ok(Self { by_risk, evaluation, jobs: jobs.len() })
+    pub fn new(evaluation: Evaluation, jobs: &[Job]) -> Self {
+        Self { evaluation, jobs: jobs.len() }
     }
 
     pub fn of_latest(jobs: &[Job], options: EvaluateOptions) -> Result<Option<Self>> {
@@ -33,16 +30,16 @@ impl AccuracyReport {
         if latest.is_empty() {
             return Ok(None);
         }
-        let evaluation = evaluate(latest, options)?;
-        Ok(Some(Self::new(evaluation, latest, options)?))
+        Ok(Some(Self::new(evaluate_with_risk_curve(latest, options)?, latest)))
     }
 
     pub(super) fn add_charts(&self, page: &mut Page) {
         let point = |score: &SizingScore| score.kill_rate().zip(score.waste_gb_hours());
-        let risks: Vec<String> = self.by_risk.iter().map(|(risk, _)| format!("{}%", 100.0 * risk)).collect();
+        let risks: Vec<String> =
+            self.evaluation.by_risk.iter().map(|(risk, _)| format!("{}%", 100.0 * risk)).collect();
         let ours = Trace {
             name: "yarnwise".into(),
-            points: self.by_risk.iter().filter_map(|(_, score)| point(score)).collect(),
+            points: self.evaluation.by_risk.iter().filter_map(|(_, score)| point(score)).collect(),
             has_line: true,
             has_dots: true,
             ..Trace::default()

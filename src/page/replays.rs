@@ -12,6 +12,7 @@ use crate::reports::words::{change, counted, durations, number};
 const MOST_POINTS: usize = 200;
 const MINUTE_MS: i64 = 60_000;
 const DAY_MS: i64 = 86_400_000;
+const LEAST_STEPS: i64 = 3;
 const MOST_STEPS: i64 = 4000;
 
 /// Returns the index of a policy's colour, which is the same in every chart. yarnwise has the first.
@@ -146,7 +147,8 @@ fn slower_jobs(report: &WhatifReport) -> Option<Chart> {
         if last - first > 3 * DAY_MS { (DAY_MS, "Jobs a day") } else { (60 * MINUTE_MS, "Jobs an hour") };
     let midnight = report.zone.start_of_day(first);
     let start = midnight + (first - midnight) / step_ms * step_ms;
-    let steps = Some((last - start) / step_ms + 1).filter(|&steps| steps <= MOST_STEPS)?;
+    let steps =
+        Some((last - start) / step_ms + 1).filter(|steps| (LEAST_STEPS..=MOST_STEPS).contains(steps))?;
     let counts = |name: &str, colour: usize, is: fn(&JobEffect) -> bool| {
         let mut counts = vec![0.0; steps as usize];
         for effect in effects.iter().filter(|effect| is(effect)) {

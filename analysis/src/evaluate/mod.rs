@@ -2,26 +2,30 @@
 //! Each job is advised only from the jobs that had finished before it was submitted.
 
 pub(crate) mod baselines;
+mod refits;
 mod report;
 mod sizing_score;
 
-use rayon::prelude::*;
+use std::panic::resume_unwind;
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+
 use rustc_hash::FxHashMap;
 use yarnwise_domain::{Job, Outcome, Submission};
 use yarnwise_features::{Moment, NormalisedJob, Target, chronology};
-use yarnwise_model::ModelFile;
+use yarnwise_model::{Model, ModelFile};
 use yarnwise_scheduler::{Advice, Learner, Range};
 use yarnwise_sizing::{Risk, SiteLimits, Sizing};
-use yarnwise_trainer::{Examples, MIN_EXAMPLES, TrainError};
+use yarnwise_trainer::TrainError;
 
 use baselines::Baselines;
 pub use baselines::Method;
+use refits::RefitSchedule;
 pub(crate) use report::seconds_error;
 pub use report::{Coverage, Evaluation};
 pub use sizing_score::SizingScore;
 
-/// The model is refitted whenever history has grown by a fifth, or by half once it has this many jobs.
-const LONG_HISTORY: usize = 10_000;
+const CHARTED_RISKS: [f64; 4] = [0.001, 0.01, 0.05, 0.1];
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct EvaluateOptions<'a> {
@@ -51,27 +55,62 @@ pub struct Prediction {
 }
 
 pub fn evaluate(jobs: &[Job], options: EvaluateOptions) -> Result<Evaluation, TrainError> {
+    Ok(evaluate_at(jobs, options, &[options.sizing.risk])?.remove(0))
+}
+
+/// Also scores yarnwise's sizes at each of four risks, if the jobs show their peaks.
+pub fn evaluate_with_risk_curve(jobs: &[Job], options: EvaluateOptions) -> Result<Evaluation, TrainError> {
+    let has_peaks =
+        jobs.iter().flat_map(|job| &job.outcome.stages).any(|stage| stage.peak_memory_mb.is_some());
+    let charted = CHARTED_RISKS.into_iter().filter(|_| has_peaks);
+    let others = charted.clone().map(Risk::Share).filter(|&risk| risk != options.sizing.risk);
+    let risks: Vec<Risk> = [options.sizing.risk].into_iter().chain(others).collect();
+    let mut evaluations = evaluate_at(jobs, options, &risks)?;
+    let score_at = |share| {
+        let place = risks.iter().position(|&risk| risk == Risk::Share(share))?;
+        Some((share, evaluations[place].sizing[Method::Yarnwise as usize].clone()))
+    };
+    let by_risk = charted.filter_map(score_at).collect();
+    Ok(Evaluation { by_risk, ..evaluations.swap_remove(0) })
+}
+
+fn evaluate_at(
+    jobs: &[Job],
+    options: EvaluateOptions,
+    risks: &[Risk],
+) -> Result<Vec<Evaluation>, TrainError> {
+    thread::scope(|scope| {
+        let start = |&risk| {
+            let (listener, models) = mpsc::channel();
+            let options = EvaluateOptions { sizing: Sizing { risk, ..options.sizing }, ..options };
+            (listener, scope.spawn(move || walk_forward(jobs, options, models)))
+        };
+        let (listeners, walks): (Vec<_>, Vec<_>) = risks.iter().map(start).unzip();
+        if options.model.is_none() {
+            refits::fit_in_turn(jobs, options.seed, listeners)?;
+        }
+        Ok(walks.into_iter().map(|walk| walk.join().unwrap_or_else(|panic| resume_unwind(panic))).collect())
+    })
+}
+
+fn walk_forward(jobs: &[Job], options: EvaluateOptions, models: Receiver<Model>) -> Evaluation {
     let mut learner = Learner::new(options.sizing);
     if let Some(file) = options.model {
         learner.adopt(file);
     }
-    let mut examples = options.model.is_none().then(|| Examples::new(options.seed, Examples::STAGE_ROWS));
-    let mut finished = 0;
-    let mut next_refit = MIN_EXAMPLES;
+    let mut refits = RefitSchedule::default();
     let mut evaluation = Evaluation::default();
     // This maps each unfinished job to the index of its first prediction.
     let mut first_rows = FxHashMap::default();
     let mut baselines = Baselines::new(options.sizing);
     for moment in chronology(jobs) {
+        if options.model.is_none() && refits.is_due_before(moment) {
+            // If fitting has failed, so has the evaluation.
+            let Ok(model) = models.recv() else { break };
+            learner.set_model(model);
+        }
         match moment {
             Moment::Submitted(index) => {
-                if finished >= next_refit
-                    && let Some(examples) = &examples
-                {
-                    learner.set_model(examples.fit(&learner.model().types)?);
-                    let growth = if finished < LONG_HISTORY { finished / 5 } else { finished / 2 };
-                    next_refit = finished + growth;
-                }
                 let job = &jobs[index];
                 let first_row = evaluation.predictions.len();
                 let advice = learner.advise(&job.submission);
@@ -87,25 +126,11 @@ pub fn evaluate(jobs: &[Job], options: EvaluateOptions) -> Result<Evaluation, Tr
                     learner.learn_outcome(submission, &as_if_advised(&jobs[index], predictions));
                 }
                 baselines.record(&NormalisedJob::new(submission), outcome);
-                finished += 1;
             }
-        }
-        if let Some(examples) = &mut examples {
-            examples.add(jobs, moment);
         }
     }
     evaluation.model = learner.model().clone();
-    Ok(evaluation)
-}
-
-/// Scores yarnwise's sizes at each of four risks.
-pub fn risk_curve(jobs: &[Job], options: EvaluateOptions) -> Result<Vec<(f64, SizingScore)>, TrainError> {
-    let score_at = |risk| {
-        let sizing = Sizing { risk: Risk::Share(risk), ..options.sizing };
-        let evaluation = evaluate(jobs, EvaluateOptions { sizing, ..options })?;
-        Ok((risk, evaluation.sizing[Method::Yarnwise as usize].clone()))
-    };
-    [0.001, 0.01, 0.05, 0.1].into_par_iter().map(score_at).collect()
+    evaluation
 }
 
 fn predictions(

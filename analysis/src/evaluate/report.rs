@@ -19,6 +19,8 @@ pub struct Evaluation {
     pub predictions: Vec<Prediction>,
     /// One score for each of [`Method::ALL`].
     pub sizing: [SizingScore; Method::ALL.len()],
+    /// yarnwise's score at some other risks, where those were asked for.
+    pub by_risk: Vec<(f64, SizingScore)>,
     /// One entry for each of `Target::ALL`.
     pub coverage: [Coverage; 3],
     /// The mean of |ln(predicted / actual)| for yarnwise's task times.

@@ -26,6 +26,11 @@ pub trait Policy {
     /// So many heartbeats could place nothing and were not sent. Delay scheduling still counts them.
     fn skip_heartbeats(&mut self, _count: u64) {}
 
+    /// Says whether every node has been refused, so that no heartbeat can matter before the next other event.
+    fn is_blocked(&self) -> bool {
+        false
+    }
+
     /// Under YARN's default calculator, only memory fills a node.
     fn counts_vcores(&self, config: &Config) -> bool {
         config.counts_vcores()

@@ -24,6 +24,8 @@ pub(super) struct AppState {
     pub has_met_user_limit: bool,
     /// Containers have been preempted to make room for so many of its own, so it goes first.
     pub promised_containers: u32,
+    /// It is in line to have its parked asks brought back.
+    pub awaits_unparking: bool,
     pub asks: SmallVec<[AskState; 1]>,
 }
 

@@ -1,5 +1,7 @@
 //! The view and the rules together. This keeps the wait list true to the ledger, and commits placements.
 
+use std::collections::VecDeque;
+
 use smallvec::SmallVec;
 use yarnwise_cluster::PendingAsk;
 use yarnwise_domain::{AppId, Decision, NodeId, Resources};
@@ -14,6 +16,7 @@ use super::rules::Rules;
 use super::starvation::urgency_now;
 use super::systems::{System, Systems};
 use super::tuning::order::{AGEING, MAX_LISTED_ASKS_OF_A_SIZE};
+use super::tuning::round::{LEAST_UNPARKED, NODES_FOR_EACH_UNPARKED, SLOWER_UNPARKING};
 use super::view::ClusterView;
 use super::wait_list::QueueEntry;
 use super::wait_reason::Wait;
@@ -21,8 +24,10 @@ use super::wait_reason::Wait;
 pub(super) struct PlacerState {
     pub view: ClusterView,
     pub rules: Rules,
-    /// These applications have asks that are out of the wait list until the next review.
-    with_parked_asks: Vec<AppId>,
+    /// These applications have asks that are out of the wait list until a review. The longest parked comes first.
+    with_parked_asks: VecDeque<AppId>,
+    /// A container has been granted since asks were last unparked.
+    has_granted: bool,
     /// Otherwise the oldest job goes first.
     is_shortest_first: bool,
     /// Otherwise all jobs count as of one type.
@@ -43,7 +48,8 @@ impl PlacerState {
         Self {
             view,
             rules: Rules::new(systems),
-            with_parked_asks: Vec::new(),
+            with_parked_asks: VecDeque::new(),
+            has_granted: false,
             is_shortest_first: systems.has(System::Ordering),
             has_type_shares: systems.has(System::Types),
         }
@@ -60,6 +66,7 @@ impl PlacerState {
             unserved_since: None,
             has_met_user_limit: false,
             promised_containers: 0,
+            awaits_unparking: false,
             asks: SmallVec::new(),
         };
         view.apps.insert(id, app);
@@ -86,6 +93,7 @@ impl PlacerState {
         }
         self.rules.on_grant(view, &Grant { rank, proposal: &proposal, is_backfill });
         decisions.push(Decision::Place(proposal));
+        self.has_granted = true;
         true
     }
 
@@ -95,11 +103,13 @@ impl PlacerState {
 
     /// Takes an ask out of the wait list until the next review, since no heartbeat before then can help it.
     pub fn park(&mut self, id: AskId) {
-        if let Some(ask) = self.ask_mut(id) {
-            ask.is_parked = true;
-            self.with_parked_asks.push(id.app);
-            self.requeue(id.app);
+        let Some(app) = self.view.apps.get_mut(&id.app) else { return };
+        let Some(ask) = app.ask_mut(id.priority) else { return };
+        ask.is_parked = true;
+        if !std::mem::replace(&mut app.awaits_unparking, true) {
+            self.with_parked_asks.push_back(id.app);
         }
+        self.requeue(id.app);
     }
 
     /// Sets an ask aside that a rule forbids. The wait list can pass over one that is at its user's limit by
@@ -132,8 +142,15 @@ impl PlacerState {
         }
     }
 
-    pub fn unpark_all(&mut self) {
-        while let Some(id) = self.with_parked_asks.pop() {
+    /// A very long queue comes back in turns, so that a review costs no more for it.
+    pub fn unpark_oldest(&mut self) {
+        let usual = LEAST_UNPARKED.max(self.view.ledger.node_count() / NODES_FOR_EACH_UNPARKED);
+        let count = if std::mem::take(&mut self.has_granted) { usual } else { usual / SLOWER_UNPARKING };
+        for _ in 0..count {
+            let Some(id) = self.with_parked_asks.pop_front() else { return };
+            if let Some(app) = self.view.apps.get_mut(&id) {
+                app.awaits_unparking = false;
+            }
             self.unpark(id);
         }
     }

@@ -33,6 +33,11 @@ pub mod estimates {
 
 /// The bounds on one heartbeat's cost.
 pub mod round {
+    /// A review brings back so many parked asks, or one for so many nodes if that is more.
+    pub const LEAST_UNPARKED: usize = 24;
+    pub const NODES_FOR_EACH_UNPARKED: usize = 4;
+    /// While nothing is granted, so many times fewer come back.
+    pub const SLOWER_UNPARKING: usize = 6;
     /// A heartbeat looks past so many asks that would rather have another node.
     pub const LOOK_AHEAD: usize = 12;
     /// One heartbeat places at most so many containers.

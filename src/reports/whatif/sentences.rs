@@ -13,6 +13,7 @@ use crate::output::shortened;
 use crate::reports::words::{change, counted, duration, durations, listed, number};
 
 const PAIRS_NAMED: usize = 3;
+const CLEARLY_BETTER: f64 = 0.95;
 
 pub fn display_name(policy: PolicyName) -> &'static str {
     match policy {
@@ -57,7 +58,7 @@ fn stock_rival<'a>(
     if !is_worse(best_seconds, today) || best_seconds > today.midpoint(ours) {
         return None;
     }
-    let verdict = if is_worse(best_seconds, ours) {
+    let verdict = if best_seconds < CLEARLY_BETTER * ours {
         "A stock policy does better"
     } else {
         "A stock policy gives much of that gain"

@@ -3,6 +3,7 @@
 //! queues and priorities.
 
 mod delay;
+mod futility;
 mod kind;
 mod offer;
 mod offer_order;
@@ -19,6 +20,7 @@ use yarnwise_domain::{
 };
 
 use delay::LocalityDelay;
+use futility::Futility;
 pub use kind::BaselineKind;
 pub(crate) use kind::give_settings;
 use offer::{Offer, Taking};
@@ -40,6 +42,7 @@ pub struct BaselineScheduler {
     /// The delay of each ask, by application and priority.
     delays: FxHashMap<AppId, FxHashMap<u32, LocalityDelay>>,
     skipped_heartbeats: u64,
+    futility: Futility,
     /// Under Hama, this lists the applications that have asked for a gang, in order of asking.
     gangs: Vec<AppId>,
 }
@@ -52,6 +55,9 @@ impl Policy for BaselineScheduler {
         decisions: &mut Vec<Decision>,
     ) -> Result<(), PolicyError> {
         for event in events {
+            if !matches!(event, Event::Heartbeat(_)) {
+                self.futility.note_change();
+            }
             match event {
                 Event::Configured(config) => {
                     self.configure(now, config)?;
@@ -87,11 +93,16 @@ impl Policy for BaselineScheduler {
             }
         }
         self.preempt_if_due(now, decisions);
+        self.futility.note_time(now);
         Ok(())
     }
 
     fn skip_heartbeats(&mut self, count: u64) {
         self.skipped_heartbeats += count;
+    }
+
+    fn is_blocked(&self) -> bool {
+        self.futility.is_blocked()
     }
 
     fn counts_vcores(&self, config: &Config) -> bool {
@@ -112,6 +123,7 @@ impl BaselineScheduler {
             promised: FxHashMap::default(),
             delays: FxHashMap::default(),
             skipped_heartbeats: 0,
+            futility: Futility::default(),
             gangs: Vec::new(),
         };
         baseline
@@ -193,6 +205,7 @@ impl BaselineScheduler {
             self.unreserve_one(app);
         }
         for (node, app) in preempted.promised {
+            self.futility.note_change();
             self.promised.entry(node).or_default().push(app);
         }
     }
@@ -205,6 +218,7 @@ impl BaselineScheduler {
 
     /// Updates an application's place in its queue, and drops the reservations that it no longer needs.
     fn refresh(&mut self, id: AppId) {
+        self.futility.note_change();
         let mut kept: Vec<Reservation> = Vec::new();
         for (node, reservation) in self.reservations.of(id).collect::<Vec<_>>() {
             let app = self.ledger.app(id).filter(|app| !app.has_blacklisted(node));
@@ -284,28 +298,40 @@ impl BaselineScheduler {
 
     /// Returns the first application that places a container on the node or reserves it.
     fn offer_in_order(&mut self, node: NodeId, declined: &mut Vec<AppId>) -> Option<(AppId, Taking)> {
+        let minimum_mb = self.ledger.config().limits.minimum.memory_mb();
+        let node = self.ledger.node(node).filter(|node| node.free().memory_mb() >= minimum_mb)?;
+        if self.futility.would_be_refused(node) {
+            return None;
+        }
         // The delays are taken out so that they can change while the rest of `self` is borrowed.
         let mut delays = std::mem::take(&mut self.delays);
-        let minimum_mb = self.ledger.config().limits.minimum.memory_mb();
-        let taker =
-            self.ledger.node(node).filter(|node| node.free().memory_mb() >= minimum_mb).and_then(|node| {
-                let terms = self.terms();
-                let mut offer = |id: AppId| {
-                    let Some(delays) = delays.get_mut(&id).filter(|_| !declined.contains(&id)) else {
-                        return Reply::Declines;
-                    };
-                    let reply = terms.make(id, node, delays);
-                    if let Reply::Declines = reply {
-                        declined.push(id);
-                    }
-                    reply
-                };
-                match self.gangs.first().map(|&id| offer(id)) {
-                    Some(Reply::Takes(taken)) => Some(taken),
-                    _ => self.order.offer(node.free(), &self.ledger, &mut offer),
+        let terms = self.terms();
+        let mut is_any_node_alike = true;
+        let mut offer = |id: AppId| {
+            let Some(delays) = delays.get_mut(&id).filter(|_| !declined.contains(&id)) else {
+                return Reply::Declines;
+            };
+            let reply = terms.make(id, node, delays);
+            match reply {
+                Reply::Declines => declined.push(id),
+                Reply::FindsNoRoom | Reply::IsOverQueueLimit => {
+                    is_any_node_alike &= terms.goes_by_size_alone(id)
                 }
-            });
+                _ => {}
+            }
+            reply
+        };
+        let taker = match self.gangs.first().map(|&id| offer(id)) {
+            Some(Reply::Takes(taken)) => Some(taken),
+            _ => self.order.offer(node.free(), &self.ledger, &mut offer),
+        };
         self.delays = delays;
+        // Each offer that is declined brings the end of a delay nearer.
+        if taker.is_some() || !declined.is_empty() {
+            self.futility.note_change();
+        } else if is_any_node_alike {
+            self.futility.note_refusal(node);
+        }
         taker
     }
 

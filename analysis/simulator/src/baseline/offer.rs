@@ -80,6 +80,14 @@ impl Offer<'_> {
         reply
     }
 
+    /// Says whether the application would give the same reply to any node with no more room. Fair's cap on masters
+    /// changes with time.
+    pub fn goes_by_size_alone(&self, id: AppId) -> bool {
+        let is_fair = self.kind.family() == Some(SchedulerKind::Fair);
+        let is_plain = |ask: &PendingAsk| !(ask.has_preference() || is_fair && ask.role == Role::Master);
+        self.ledger.app(id).is_some_and(|app| app.blacklist.is_empty() && app.waiting().all(is_plain))
+    }
+
     fn may_go(&self, id: AppId, app: &App, ask: &PendingAsk, node: &Node) -> bool {
         let accepts_node = match self.kind {
             BaselineKind::Fifo => !app.has_blacklisted(node.info.id),

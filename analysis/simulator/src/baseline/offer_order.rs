@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use yarnwise_cluster::{App, GroupedSet, Ledger, Membership, QueueId, QueueTree, Visit};
 use yarnwise_domain::{AppId, QueueOrdering, Resources, Role, SchedulerKind};
 
-/// Once so many of a queue's applications have found no room, the rest are asked only if one of them could fit.
+/// Once so many of a queue's applications have found no room, the rest are asked only if they could fit.
 const LOOK_AHEAD: usize = 8;
 
 pub(super) struct OfferOrder {
@@ -46,7 +46,8 @@ type AppKey = (Reverse<u32>, u64, AppId);
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Group {
     Masters,
-    Tasks(Option<Membership>),
+    /// The size is the smallest that they wait for.
+    Tasks(Option<Membership>, Resources),
 }
 
 struct Listed {
@@ -123,7 +124,7 @@ impl OfferOrder {
         };
         let group = match app.waiting().next()?.role {
             Role::Master => Group::Masters,
-            Role::Stage(_) => Group::Tasks(settings.user_limit.map(|_| app.membership)),
+            Role::Stage(_) => Group::Tasks(settings.user_limit.map(|_| app.membership), smallest),
         };
         Some(((Reverse(priority), held.to_bits(), id), group, smallest))
     }
@@ -209,17 +210,23 @@ impl OfferOrder {
         let taken = branch.apps.walk(|(_, _, app), group| match (offer(app), group) {
             (Reply::Takes(taken), _) => Visit::Stop(Some(taken)),
             (Reply::IsOverQueueLimit, _) if self.family == Some(SchedulerKind::Capacity) => Visit::Stop(None),
-            (Reply::IsOverUserLimit, Group::Tasks(_)) => Visit::SkipGroup,
+            (Reply::IsOverUserLimit, Group::Tasks(..)) => Visit::SkipGroup,
             (Reply::Declines, _) => Visit::Next,
             // Applications start in order, so of those that wait for a master only the first few are asked.
             (_, Group::Masters) => {
                 masters += 1;
                 if masters < LOOK_AHEAD { Visit::Next } else { Visit::SkipGroup }
             }
-            _ => {
+            (_, Group::Tasks(_, size)) => {
                 tasks += 1;
                 let is_hopeless = tasks == LOOK_AHEAD && !branch.sizes.keys().any(|size| size.fits_in(room));
-                if is_hopeless { Visit::Stop(None) } else { Visit::Next }
+                if is_hopeless {
+                    Visit::Stop(None)
+                } else if tasks >= LOOK_AHEAD && !size.fits_in(room) {
+                    Visit::SkipGroup
+                } else {
+                    Visit::Next
+                }
             }
         });
         taken.flatten().or_else(|| {

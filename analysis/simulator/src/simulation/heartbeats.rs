@@ -20,6 +20,7 @@ pub(super) struct Heartbeats {
     /// comes.
     awake: Vec<Vec<NodeId>>,
     is_awake: Vec<bool>,
+    awake_count: u64,
     /// A bit for each phase in which any node is awake.
     busy_phases: [u64; PHASES.div_ceil(64)],
     minimum_size: Resources,
@@ -50,6 +51,7 @@ impl Heartbeats {
             phases: (0..nodes).map(|_| random.gen_range(0..HEARTBEAT_MS) as usize).collect(),
             awake: vec![Vec::new(); PHASES],
             is_awake: vec![false; nodes],
+            awake_count: 0,
             busy_phases: Default::default(),
             minimum_size: cluster.config.limits.minimum,
             parked: Vec::new(),
@@ -90,6 +92,7 @@ impl Heartbeats {
     fn wake(&mut self, node: NodeId) {
         if !self.is_awake[node.0 as usize] {
             self.is_awake[node.0 as usize] = true;
+            self.awake_count += 1;
             let phase = self.phases[node.0 as usize];
             self.awake[phase].push(node);
             self.busy_phases[phase / 64] |= 1 << (phase % 64);
@@ -142,8 +145,9 @@ impl Heartbeats {
         })
     }
 
-    /// Returns the number of regular heartbeats that were skipped since the last call.
-    pub fn skipped_before(&mut self, now: Timestamp) -> u64 {
+    /// Returns the number of regular heartbeats that were skipped since the last call. A blocked policy has
+    /// refused the nodes that are awake, so only the others' count.
+    pub fn skipped_before(&mut self, now: Timestamp, is_blocked: bool) -> u64 {
         let due = |time: Timestamp| {
             time.0.div_euclid(HEARTBEAT_MS).saturating_mul(self.due_before[PHASES])
                 + self.due_before[phase(time)]
@@ -151,7 +155,13 @@ impl Heartbeats {
         let skipped = due(now) - due(self.counted_until) - self.sent;
         self.counted_until = now;
         self.sent = (-skipped).max(0);
-        skipped.max(0) as u64
+        let nodes = self.is_awake.len() as u64;
+        let counted = if is_blocked { nodes - self.awake_count } else { nodes };
+        if counted == nodes {
+            skipped.max(0) as u64
+        } else {
+            (skipped.max(0) as u64).saturating_mul(counted) / nodes
+        }
     }
 
     pub fn send(&mut self, now: Timestamp, nodes: &Nodes, outbox: &mut Vec<Event>) {
@@ -169,6 +179,7 @@ impl Heartbeats {
                     self.sent += 1;
                 } else {
                     self.is_awake[node.0 as usize] = false;
+                    self.awake_count -= 1;
                     if room.is_some() && !self.is_parked[node.0 as usize] {
                         self.is_parked[node.0 as usize] = true;
                         self.parked.push(node);

@@ -167,11 +167,13 @@ impl Simulation<'_, '_> {
     /// Moves to the next timer or heartbeat. Returns false if there is neither.
     fn advance_clock(&mut self) -> bool {
         let yarn = &mut self.yarn;
-        let heartbeat = yarn.heartbeats.next(yarn.clock.now).filter(|_| !yarn.clock.is_quiet());
+        let is_blocked = self.exchange.policy.is_blocked();
+        let heartbeat =
+            yarn.heartbeats.next(yarn.clock.now).filter(|_| !is_blocked && !yarn.clock.is_quiet());
         let Some(next) = yarn.clock.next_timer().into_iter().chain(heartbeat).min() else { return false };
         yarn.replay.memory_held.hold(yarn.nodes.held_mb as f64, next - yarn.replay.start);
         yarn.clock.now = next;
-        self.exchange.policy.skip_heartbeats(yarn.heartbeats.skipped_before(next));
+        self.exchange.policy.skip_heartbeats(yarn.heartbeats.skipped_before(next, is_blocked));
         true
     }
 

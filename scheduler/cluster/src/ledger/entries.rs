@@ -53,7 +53,7 @@ pub struct App {
     /// The asks, sorted by rising priority number.
     pub(super) asks: Vec<PendingAsk>,
     /// The blacklisted nodes, sorted for binary search.
-    pub(super) blacklist: Vec<NodeId>,
+    pub blacklist: Vec<NodeId>,
     pub refusal: Option<Refusal>,
     /// It may not start until this lets it, and has no waiting asks until then.
     pub gate: Option<Gate>,

@@ -88,8 +88,12 @@ impl Ledger {
         more: Resources,
         less: Resources,
     ) -> bool {
-        let Some(limit) = self.user_limit(queue) else { return true };
-        self.share(self.queues.usage_of(user).held() + more - less) <= self.share(limit)
+        if self.queue(queue).settings.user_limit.is_none() {
+            return true;
+        }
+        let held = self.queues.usage_of(user).held() + more - less;
+        held == Resources::NONE
+            || self.user_limit(queue).is_none_or(|limit| self.share(held) <= self.share(limit))
     }
 
     /// Returns how much more the queue could hold, under its own limit and its parents'.

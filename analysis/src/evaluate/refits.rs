@@ -1,0 +1,53 @@
+//! Refits the model as history grows. No fit depends on the advice given, so the fits run ahead on a thread of
+//! their own, and evaluations at several risks share them.
+
+use std::sync::mpsc::Sender;
+
+use yarnwise_domain::Job;
+use yarnwise_features::{Moment, chronology};
+use yarnwise_model::{JobTypes, Model};
+use yarnwise_trainer::{Examples, MIN_EXAMPLES, TrainError};
+
+/// The model is refitted whenever history has grown by a fifth, or by half once it has this many jobs.
+const LONG_HISTORY: usize = 10_000;
+
+/// Says at which submissions a new model takes over.
+pub(super) struct RefitSchedule {
+    finished: usize,
+    next: usize,
+}
+
+impl Default for RefitSchedule {
+    fn default() -> Self {
+        Self { finished: 0, next: MIN_EXAMPLES }
+    }
+}
+
+impl RefitSchedule {
+    /// It must be given every moment, in order.
+    pub fn is_due_before(&mut self, moment: Moment) -> bool {
+        let is_due = matches!(moment, Moment::Submitted(_)) && self.finished >= self.next;
+        if is_due {
+            self.next = self.finished + self.finished / if self.finished < LONG_HISTORY { 5 } else { 2 };
+        }
+        self.finished += usize::from(matches!(moment, Moment::Finished(_)));
+        is_due
+    }
+}
+
+pub(super) fn fit_in_turn(jobs: &[Job], seed: u64, listeners: Vec<Sender<Model>>) -> Result<(), TrainError> {
+    let mut examples = Examples::new(seed, Examples::STAGE_ROWS);
+    let mut schedule = RefitSchedule::default();
+    let mut types = JobTypes::default();
+    for moment in chronology(jobs) {
+        if schedule.is_due_before(moment) {
+            let model = examples.fit(&types)?;
+            for listener in &listeners {
+                drop(listener.send(model.clone()));
+            }
+            types = model.types;
+        }
+        examples.add(jobs, moment);
+    }
+    Ok(())
+}
