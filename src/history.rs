@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, ensure};
 use clap::Args;
 use yarnwise_datasets::Sources;
 use yarnwise_domain::{Job, Timestamp, Zone};
+use yarnwise_features::note_unfinished;
 use yarnwise_live::{HttpOptions, Window};
 use yarnwise_logs::table::{DateOrder, DecimalMark, Renaming, TableOptions, written_time};
 
@@ -32,13 +33,17 @@ pub struct Logs {
     /// Read a table's column as one of ours, such as job_id=JobNumber. Repeat it for each
     #[arg(long, value_name = "OURS=THEIRS", help_heading = HEADING)]
     column: Vec<Renaming>,
+    /// Learn from this column too: a number or a category that is known at submission. Repeat it for each
+    #[arg(long = "feature", value_name = "COLUMN", help_heading = HEADING)]
+    pub features: Vec<String>,
     /// A table's decimal mark, where its numbers do not show it
     #[arg(long, value_name = "MARK", value_parser = one_of(&DecimalMark::ALL, DecimalMark::name), help_heading = HEADING)]
     decimal: Option<DecimalMark>,
     /// The order in a table's dates, where they do not show it
     #[arg(long, value_name = "ORDER", value_parser = one_of(&DateOrder::ALL, DateOrder::name), help_heading = HEADING)]
     dates: Option<DateOrder>,
-    /// For a table's times that name none, such as Europe/Berlin [default: UTC]
+    /// The site's time zone, such as Europe/Berlin, for the calendar and for a table's times that name none
+    /// [default: UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true, help_heading = HEADING)]
     pub time_zone: Option<Zone>,
     /// The authority that signed a Hadoop server's certificate, in PEM [default: the system's]
@@ -70,6 +75,7 @@ impl Logs {
                 decimal: self.decimal,
                 dates: self.dates,
                 zone: self.time_zone.clone(),
+                features: self.features.clone(),
             },
             http: HttpOptions {
                 ca: self.logs_ca.clone(),
@@ -79,13 +85,28 @@ impl Logs {
         }
     }
 
-    pub fn read(&self) -> Result<Vec<Job>> {
+    /// Returns the sources, unless a feature's name shows that it cannot be one.
+    pub fn checked_sources(&self) -> Result<Sources> {
         let sources = self.sources();
+        sources.table.check_features().map_err(Error::msg)?;
+        Ok(sources)
+    }
+
+    /// Reads the jobs, each with what a scheduler would have known of the others.
+    pub fn read_for_learning(&self) -> Result<Vec<Job>> {
+        let mut jobs = self.read()?;
+        note_unfinished(&mut jobs);
+        Ok(jobs)
+    }
+
+    pub fn read(&self) -> Result<Vec<Job>> {
+        let sources = self.checked_sources()?;
         let mut summary = ReadSummary::with_progress(&sources);
         let jobs = sources.read(&mut |report| summary.record(report));
         let files = summary.close(false);
         ensure!(!self.strict || files.with_faults == 0, "--strict was given, and not every log is sound");
         ensure!(!jobs.is_empty(), self.nothing_read());
+        sources.table.check_feature_values(&jobs).map_err(Error::msg)?;
         Ok(jobs)
     }
 

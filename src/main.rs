@@ -21,6 +21,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use commands::Unjudged;
+
 /// A learned scheduler for Hadoop YARN
 #[derive(Parser)]
 #[command(version, after_help = "To see it all work: yarnwise demo")]
@@ -43,7 +45,7 @@ fn main() -> ExitCode {
                 usage.exit();
             }
             output::note(format_args!("error: {error:#}"));
-            ExitCode::FAILURE
+            if error.is::<Unjudged>() { Unjudged::EXIT_STATUS.into() } else { ExitCode::FAILURE }
         }
     }
 }

@@ -37,7 +37,7 @@ pub struct ReplayFlags {
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
-    logs: Logs,
+    pub logs: Logs,
 }
 
 impl ReplayFlags {

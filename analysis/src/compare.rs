@@ -58,7 +58,13 @@ pub fn compare(
     let frozen = |file| {
         evaluate(
             later,
-            EvaluateOptions { sizing, seed: options.seed, model: Some(file), is_feedback_off: true },
+            EvaluateOptions {
+                sizing,
+                seed: options.seed,
+                model: Some(file),
+                is_feedback_off: true,
+                zone: options.zone,
+            },
         )
     };
     let new = train(earlier, options)?;
@@ -158,7 +164,7 @@ fn time_error(job: &Job, row: &Prediction) -> Option<f64> {
 /// Returns 1 if the predicted memory or time is wrong by more than a factor of five, and otherwise 0.
 fn far_off(job: &Job, row: &Prediction) -> Option<f64> {
     let memory = row
-        .expected_peak_mb
+        .median(Target::MemoryMb)
         .zip(peak_and_held(job, row))
         .map(|(expected, (peak, _))| (expected / peak).ln().abs());
     let worst_error = memory.into_iter().chain(time_error(job, row)).reduce(f64::max)?;

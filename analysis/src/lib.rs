@@ -25,8 +25,8 @@ pub use compare::{CompareError, Comparison, Measure, compare};
 pub use dependencies::{Dependencies, DependencySource, RepeatedPair, infer_dependencies};
 pub use diagnosis::{Change, Diagnosis, Evidence, Finding, Measure as RunMeasure, TimeSpent, diagnose};
 pub use evaluate::{
-    Coverage, EvaluateOptions, Evaluation, Method, Prediction, SizingScore, evaluate,
-    evaluate_with_risk_curve,
+    Coverage, ErrorBreakdown, EvaluateOptions, Evaluation, GroupErrors, Grouping, Method, Prediction,
+    SizingScore, evaluate, evaluate_with_risk_curve,
 };
 pub use metrics::Metrics;
 pub use placement_rate::placements_per_second;

@@ -1,14 +1,15 @@
 //! An advisor that sizes memory by the rule of the Kubernetes Vertical Pod Autoscaler, as a careful site could
 //! without yarnwise. It leaves vcores alone.
 
-use yarnwise_domain::{Limits, PolicyError, Submission};
-use yarnwise_features::NormalisedJob;
+use yarnwise_domain::{Limits, PolicyError, Submission, Zone};
+use yarnwise_features::Identities;
 use yarnwise_scheduler::{Advice, Advisor, Feedback, Learner, Range};
 use yarnwise_sizing::Sizing;
 
 use crate::evaluate::baselines::{Baselines, VPA_PERCENTILE};
 
 pub(crate) struct Vpa {
+    identities: Identities,
     peaks: Baselines,
     /// It never learns, so its advice is each job's own request.
     requests: Learner,
@@ -18,6 +19,7 @@ pub(crate) struct Vpa {
 impl Vpa {
     pub fn new(sizing: Sizing) -> Self {
         Self {
+            identities: Identities::default(),
             peaks: Baselines::new(sizing),
             requests: Learner::new(sizing),
             maximum_mb: sizing.maximum_mb.unwrap_or(u32::MAX),
@@ -28,7 +30,7 @@ impl Vpa {
 impl Advisor for Vpa {
     fn advise(&mut self, submission: &Submission, limits: Limits) -> Advice {
         let mut advice = self.requests.advise_on(submission, limits.into());
-        let job = NormalisedJob::new(submission);
+        let job = self.identities.identify(submission, &Zone::default());
         for (index, stage) in advice.stages.iter_mut().enumerate() {
             if let Some(memory_mb) = self.peaks.percentile_with_margin(&job, index, VPA_PERCENTILE) {
                 stage.memory_mb = (memory_mb.ceil() as u32).min(self.maximum_mb);
@@ -54,7 +56,9 @@ impl Advisor for Vpa {
 
     fn learn(&mut self, feedback: Feedback) -> Result<(), PolicyError> {
         if let Feedback::Finished { submission, outcome } = feedback {
-            self.peaks.record(&NormalisedJob::new(&submission), &outcome);
+            let job = self.identities.identify(&submission, &Zone::default());
+            self.peaks.record(&job, &outcome);
+            self.identities.learn(&job, &outcome);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! What-if replays: one workload runs on one simulated cluster, under a policy chosen by name.
 
-use yarnwise_domain::{Policy, PolicyError, SchedulerKind};
+use yarnwise_domain::{Policy, PolicyError, SchedulerKind, Zone};
 use yarnwise_model::ModelFile;
 use yarnwise_scheduler::{Learner, Scheduler, System, Systems};
 use yarnwise_simulator::{
@@ -81,6 +81,7 @@ pub struct WhatIf<'a> {
     /// Without a model, the `learned` policy starts cold.
     pub model: Option<&'a ModelFile>,
     pub sizing: Sizing,
+    pub zone: Option<&'a Zone>,
     pub systems: Systems,
     pub deployment: Deployment,
     pub options: ReplayOptions,
@@ -93,6 +94,7 @@ impl<'a> WhatIf<'a> {
             workload,
             cluster,
             model: None,
+            zone: None,
             sizing: Sizing::default(),
             systems: Systems::default(),
             deployment: Deployment::default(),
@@ -147,7 +149,7 @@ impl<'a> WhatIf<'a> {
 
     fn learner(&self) -> Learner {
         let max_cut = self.sizing.max_cut.or((self.deployment == Deployment::Ideal).then_some(1.0));
-        let mut learner = Learner::new(Sizing { max_cut, ..self.sizing });
+        let mut learner = Learner::new(Sizing { max_cut, ..self.sizing }).in_zone(self.zone);
         if let Some(file) = self.model {
             learner.adopt(file);
         }

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use yarnwise_datasets::Sources;
-use yarnwise_domain::{Job, Mean};
-use yarnwise_features::{NormalisedJob, Recent, Target};
+use yarnwise_domain::{Job, Mean, Zone};
+use yarnwise_features::{Identities, Recent, Target};
 use yarnwise_model::{JobTypes, ModelFile};
 use yarnwise_scheduler::Learner;
 use yarnwise_storage::replace_file;
@@ -85,20 +85,21 @@ fn time_advice(file: &ModelFile, jobs: &[Job]) {
 fn cost_of_sampling(jobs: &[Job]) -> Result<()> {
     let (earlier, later) = jobs.split_at(jobs.len() * 9 / 10);
     for (name, rows) in [("sampled", Examples::STAGE_ROWS), ("unsampled", usize::MAX)] {
-        let mut examples = Examples::new(1, rows);
+        let mut examples = Examples::new(1, rows, None);
         for moment in yarnwise_features::chronology(earlier) {
             examples.add(earlier, moment);
         }
         let model = examples.fit(&JobTypes::default())?;
+        let (identities, zone) = (Identities::of_history(earlier, &Zone::default()), Zone::default());
         let mut recent = Recent::default();
         for job in earlier {
-            recent.record(&NormalisedJob::new(&job.submission), &job.outcome);
+            recent.record(&identities.identify(&job.submission, &zone), &job.outcome);
         }
         let mut errors = [Mean::default(); 3];
         for job in later {
-            let normalised = NormalisedJob::new(&job.submission);
+            let normalised = identities.identify(&job.submission, &zone);
             for (stage, result) in job.outcome.stages.iter().enumerate() {
-                let features = normalised.stage_features(stage, &recent);
+                let features = normalised.stage_features(stage, &recent, &model.own_columns);
                 for (slot, target) in Target::ALL.into_iter().enumerate() {
                     let predicted =
                         model.regressors[slot].as_ref().map(|trees| trees.predict(&features.vector(target)));

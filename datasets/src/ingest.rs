@@ -65,6 +65,9 @@ impl Sources {
             match piece {
                 Piece::Jobs(_) if is_spoiled => {}
                 Piece::Jobs(mut jobs) => {
+                    for job in &mut jobs {
+                        self.table.select_features(job);
+                    }
                     batch.rows += jobs.iter().map(rows).sum::<usize>();
                     batch.jobs.append(&mut jobs);
                 }

@@ -180,11 +180,15 @@ fn fill_gaps(job: &mut Job, other: Job) {
     let theirs = other.submission;
     ours.queue = full_queue(&ours.queue, &theirs.queue).to_owned();
     ours.site = ours.site.or(theirs.site);
+    for (name, value) in theirs.own_features.iter() {
+        ours.own_features.add(name, value.clone());
+    }
     for (own, given) in [
         (&mut ours.name, theirs.name),
         (&mut ours.user, theirs.user),
         (&mut ours.queue, theirs.queue),
         (&mut ours.query, theirs.query),
+        (&mut ours.workflow_task, theirs.workflow_task),
         (&mut outcome.label, other.outcome.label),
         (&mut job.workflow, other.workflow),
     ] {

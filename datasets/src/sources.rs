@@ -45,6 +45,9 @@ impl Sources {
         });
         let mut jobs = merge_records(jobs);
         drop_tez_sessions(&mut jobs);
+        for job in &mut jobs {
+            self.table.select_features(job);
+        }
         jobs.sort_by_cached_key(|job| job.submission.submit_time);
         jobs
     }

@@ -4,11 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
-use yarnwise_domain::{Framework, StageOutcome, Submission, digest};
+use yarnwise_domain::{Framework, OwnFeatures, StageOutcome, Submission, digest};
 use yarnwise_text::{is_generic_name, is_session_name, template};
 
-use crate::Target;
 use crate::graph_place::{self, GraphPlace};
+use crate::{LocalHour, Target};
 
 /// A digest of a job's user and its name without dates and ids, which all runs of a recurring job share.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,11 +38,18 @@ pub struct NormalisedJob<'a> {
     pub signature: Option<Signature>,
     /// The job is a session or a stream, which runs until someone stops it.
     pub is_open_ended: bool,
+    /// The time of submission on the site's clock. Only `Identities` knows the zone, and sets it.
+    pub local_hour: Option<LocalHour>,
+    /// The template from the fixed patterns alone, if history has changed it.
+    given_template: Option<String>,
+    /// The signature of its name alone, and a digest of the workflow's task that launched it.
+    pub(crate) launch: Option<(Signature, u64)>,
     /// These are worked out for all stages at once, when the first is asked for.
     graph_places: OnceLock<Vec<GraphPlace>>,
 }
 
 impl<'a> NormalisedJob<'a> {
+    /// Applies the fixed patterns only. `Identities::identify` adds what history has shown.
     pub fn new(submission: &'a Submission) -> Self {
         let name = template(&submission.name);
         let is_stream =
@@ -53,20 +60,41 @@ impl<'a> NormalisedJob<'a> {
         let template =
             unless_generic(name).or_else(|| unless_generic(template(&submission.query))).unwrap_or_default();
         let signature = (!template.is_empty()).then(|| Signature(digest([&submission.user, &template])));
-        Self { submission, template, signature, is_open_ended, graph_places: OnceLock::new() }
+        Self {
+            submission,
+            template,
+            signature,
+            is_open_ended,
+            local_hour: None,
+            given_template: None,
+            launch: None,
+            graph_places: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn rename(&mut self, template: String) {
+        self.signature = Some(Signature(digest([&self.submission.user, &template])));
+        let before = std::mem::replace(&mut self.template, template);
+        self.given_template.get_or_insert(before);
+    }
+
+    pub(crate) fn given_template(&self) -> &str {
+        self.given_template.as_ref().unwrap_or(&self.template)
     }
 
     pub(crate) fn graph_place(&self, stage: usize) -> GraphPlace {
         self.graph_places.get_or_init(|| graph_place::places(self.submission))[stage]
     }
 
-    /// Returns the submission without ids, and without the literals in its name.
+    /// Returns the submission without what is true of this run alone, and without the literals in its name.
     pub fn masked(&self) -> Submission {
         Submission {
             job_id: String::new(),
             name: self.template.clone(),
             query: String::new(),
             after_jobs: Vec::new(),
+            own_features: OwnFeatures::default(),
+            unfinished: None,
             ..self.submission.clone()
         }
     }

@@ -7,7 +7,7 @@ use crate::{NormalisedJob, Target};
 
 const KEPT_RUNS: usize = 8;
 pub(crate) const MAX_LAG_WINDOWS: usize = 200_000;
-pub(crate) const LAG_FEATURES: usize = 7;
+pub(crate) const LAG_FEATURES: usize = 9;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Recent {
@@ -19,6 +19,10 @@ pub(crate) struct LagWindow {
     pub(crate) last_finish: Timestamp,
     /// Each target's runs, newest first, as the logarithms of the value and of its ratio to the request.
     pub(crate) runs: [Vec<(f32, f32)>; 3],
+    /// The latest submission among the finished runs, which need not have been the last to finish, and the logarithm
+    /// of each target's ratio to its request in that run.
+    pub(crate) last_submit: Timestamp,
+    pub(crate) last_submitted: [Option<f32>; 3],
 }
 
 impl CacheValue for LagWindow {
@@ -36,11 +40,16 @@ impl Recent {
             for key in window_keys(job, stage).into_iter().flatten() {
                 let window = self.lags.change(key);
                 window.last_finish = outcome.known_at(job.submission).max(window.last_finish);
+                let is_latest = job.submission.submit_time >= window.last_submit;
+                window.last_submit = window.last_submit.max(job.submission.submit_time);
                 for (target, runs) in Target::ALL.into_iter().zip(&mut window.runs) {
                     let Some(value) = job.observed(target, result) else { continue };
                     runs.truncate(KEPT_RUNS - 1);
                     let share_of_request = value / target.requested(request).unwrap_or(value);
                     runs.insert(0, (value.ln(), share_of_request.ln()));
+                    if is_latest {
+                        window.last_submitted[target as usize] = Some(share_of_request.ln());
+                    }
                 }
             }
         }
@@ -87,6 +96,7 @@ impl LagWindow {
         };
         let median = |sorted: &[f32]| (sorted[(runs.len() - 1) / 2] + sorted[runs.len() / 2]) / 2.0;
         let values = sorted(|run| run.0);
+        let last_submitted = self.last_submitted[target as usize];
         Some([
             last,
             runs.get(1).map_or(f32::NAN, |run| run.0),
@@ -95,6 +105,9 @@ impl LagWindow {
             values[0],
             median(&sorted(|run| run.1)),
             (now.seconds_since(self.last_finish).max(0.0) as f32).ln_1p(),
+            last_submitted
+                .map_or(f32::NAN, |_| (now.seconds_since(self.last_submit).max(0.0) as f32).ln_1p()),
+            last_submitted.unwrap_or(f32::NAN),
         ])
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use yarnwise_domain::{Submission, queue_name};
-use yarnwise_features::Signature;
+use yarnwise_features::{NormalisedJob, Signature};
 use yarnwise_sizing::Jvm;
 
 use crate::{Advice, Reason};
@@ -33,27 +33,27 @@ pub struct Pin {
 }
 
 impl OptIn {
-    fn covers(&self, queue: &str, signature: Option<Signature>) -> bool {
+    fn covers(&self, queue: &str, signatures: [Option<Signature>; 2]) -> bool {
         let is_under = |parent: &String| {
             let rest = queue_name(queue).strip_prefix(queue_name(parent));
             parent == "root" || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        signature.is_some_and(|job| self.jobs.contains(&job)) || self.queues.iter().any(is_under)
+        signatures.iter().flatten().any(|job| self.jobs.contains(job)) || self.queues.iter().any(is_under)
     }
 }
 
 impl Controls {
     /// Puts pinned sizes into the advice, and marks it as withheld if the job may not run on it.
     pub fn apply(&self, submission: &Submission, advice: &mut Advice) {
+        // A job's learned signature may differ from the one by which the operator chose it.
+        let signatures = [advice.signature, NormalisedJob::new(submission).signature];
         let is_opted_in =
-            self.opt_in.as_ref().is_none_or(|opt_in| opt_in.covers(&submission.queue, advice.signature));
+            self.opt_in.as_ref().is_none_or(|opt_in| opt_in.covers(&submission.queue, signatures));
         let is_for_a_stage = |pin: &Pin| {
             pin.stage.as_ref().is_none_or(|name| submission.stages.iter().any(|stage| stage.name == *name))
         };
-        let pins = advice
-            .signature
-            .and_then(|job| self.pins.get(&job))
-            .filter(|pins| pins.iter().any(is_for_a_stage));
+        let mut pins = signatures.iter().flatten().filter_map(|job| self.pins.get(job));
+        let pins = pins.find(|pins| pins.iter().any(is_for_a_stage));
         advice.withheld = self.veto.or((!is_opted_in && pins.is_none()).then_some(Reason::NotOptedIn));
         let Some(pins) = pins else { return };
         if !is_opted_in {

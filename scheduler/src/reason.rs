@@ -4,7 +4,8 @@
 use std::fmt;
 
 use yarnwise_domain::Explanation;
-use yarnwise_model::{Caution, Estimator, ForecastBasis, TypeBasis};
+use yarnwise_features::CalendarField;
+use yarnwise_model::{Cause, Caution, Estimator, FeatureName, ForecastBasis, TypeBasis};
 use yarnwise_sizing::StepSource;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -33,6 +34,7 @@ pub enum Reason {
     BusyRuns,
     RequestStands,
     HadoopDefault,
+    RequestRaised,
     RequestSuffices,
     RequestUnassured,
     Missed,
@@ -46,6 +48,12 @@ pub enum Reason {
     NotOptedIn,
     SizingOff,
     Shadow,
+    TreesStart,
+    Feature {
+        name: FeatureName,
+        times: f32,
+    },
+    OtherFeatures,
 }
 
 impl Reason {
@@ -61,6 +69,12 @@ impl Reason {
             Self::Caution(Caution::LargerRequest(_)) => "larger_request",
             Self::Caution(Caution::LatestRunJumped(_)) => "latest_run_jumped",
             Self::Caution(Caution::TypeJumped(_)) => "type_jumped",
+            Self::Caution(Caution::Effect(Cause::Calendar(_), _)) => "calendar",
+            Self::Caution(Caution::Effect(Cause::Feature(_), _)) => "own_feature",
+            Self::TreesStart => "trees_start",
+            Self::Feature { .. } => "feature",
+            Self::OtherFeatures => "other_features",
+            Self::RequestRaised => "request_raised",
             Self::Steady => "steady",
             Self::Strained => "strained",
             Self::Sizing(reason) => reason.code(),
@@ -119,6 +133,16 @@ impl fmt::Display for Reason {
             Self::Caution(Caution::TypeJumped(times)) => {
                 write!(f, "other jobs of its type have since used {times:.1} times what was expected")
             }
+            Self::Caution(Caution::Effect(Cause::Calendar(field), times)) => {
+                write!(f, "{} it uses {times:.2} times its average", when(field))
+            }
+            Self::Caution(Caution::Effect(Cause::Feature(name), times)) => {
+                write!(f, "with this value of {name} it uses {times:.2} times its average")
+            }
+            Self::TreesStart => f.write_str("where the trained regressor starts"),
+            Self::Feature { name, times } => write!(f, "times {times:.2} for the feature \"{name}\""),
+            Self::OtherFeatures => f.write_str("after all other features"),
+            Self::RequestRaised => f.write_str("the request stands, since its owner has just raised it"),
             Self::Steady => f.write_str("kept as it was, since the change is small"),
             Self::Strained => f.write_str("no lower, since garbage collection or spills rose after a cut"),
             Self::Sizing(reason) => reason.fmt(f),
@@ -182,6 +206,16 @@ impl fmt::Display for Reason {
                 f.write_str("in whole cores, and above the request only for a full core more")
             }
         }
+    }
+}
+
+fn when(field: CalendarField) -> &'static str {
+    match field {
+        CalendarField::Hour => "at this hour",
+        CalendarField::Weekday => "on this day of the week",
+        CalendarField::DayOfMonth | CalendarField::DaysToMonthEnd => "on this day of the month",
+        CalendarField::WorkdayOfMonth | CalendarField::WorkdaysToMonthEnd => "on this workday of the month",
+        CalendarField::DayOfQuarter | CalendarField::DaysToQuarterEnd => "on this day of the quarter",
     }
 }
 

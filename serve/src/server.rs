@@ -47,7 +47,7 @@ impl Server {
         let config = setup.load()?;
         let startup = config.startup.clone();
         let addresses = startup.addresses(setup.allows_insecure)?;
-        let mut state = State::open(&startup.state, startup.sizing)?;
+        let mut state = State::open(&startup.state, startup.sizing, startup.zone.as_ref())?;
         // The port opens only after the state is read, so that early clients are refused and not kept
         // waiting.
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();

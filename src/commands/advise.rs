@@ -6,25 +6,29 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::ArgGroup;
 use yarnwise_analysis::savings;
-use yarnwise_domain::{ContainerGroup, Framework, Job, Site, StageRequest, Submission, Timestamp};
+use yarnwise_domain::{ContainerGroup, Framework, Job, StageRequest, Submission, Timestamp};
 use yarnwise_features::{Moment, chronology};
 use yarnwise_logs::table::written_time;
 use yarnwise_model::ModelFile;
 use yarnwise_scheduler::{AdviceOptions, Controls, Learner};
 use yarnwise_serve::Client;
 
-use crate::clock;
-use crate::flags::{CredentialFlags, Format, Output, SiteFlags, SizingFlags, memory_mb, one_of};
+use crate::flags::{
+    CredentialFlags, Format, Output, SiteFlags, SizingFlags, memory_mb, one_of, own_features,
+};
 use crate::history::Logs;
 use crate::reports::advice::show_one;
 use crate::reports::ranking::show_savings;
 
 const SHOWN_IN_A_TABLE: usize = 10;
+const FEATURE_HELP: &str = "With LOGS, a column to learn from too. With --name, this run's value, such as days=7. \
+    Without a value, the memory suits any that the job has lately had";
 
 /// Give one job's type, queue and sizes, with the reasons; or rank the recurring jobs in LOGS by
 /// the memory or vcores that they could save, with settings to paste
 #[derive(clap::Args)]
 #[command(mut_arg("logs", |logs| logs.required(false).conflicts_with("Sketch")))]
+#[command(mut_arg("features", |flag| flag.value_name("COLUMN|NAME=VALUE").help(FEATURE_HELP)))]
 #[command(group = ArgGroup::new("source").args(["model", "server"]))]
 #[command(group = ArgGroup::new("subject").required(true).args(["logs", "name"]))]
 #[command(after_help = "Examples:
@@ -80,10 +84,16 @@ struct Sketch {
     /// The query, for a job whose name is generic
     #[arg(long, allow_hyphen_values = true)]
     query: Option<String>,
+    /// The workflow's task that launches it, such as airflow:sales.load, where several share its name
+    #[arg(long)]
+    task: Option<String>,
+    /// Also trace each trained regressor's prediction to its features
+    #[arg(long)]
+    explain: bool,
     /// It is a session or a stream
     #[arg(long)]
     open_ended: bool,
-    /// When it will run, such as 2024-03-01T02:00:00Z [default: now]
+    /// When it will run, such as 2024-03-01T02:00:00Z. Without it, the memory suits any day and hour
     #[arg(long, value_name = "TIME", value_parser = written_time)]
     at: Option<Timestamp>,
     /// Advise on this stage only, such as `map`. Otherwise the flags below describe the first
@@ -124,7 +134,8 @@ impl Advise {
             clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, cause).exit();
         }
         let client = server.map(|url| Client::connect(&url, &self.credentials.into())).transpose()?;
-        let mut learner = Learner::new(self.sizing.sizing_on(&self.site)?);
+        let mut learner =
+            Learner::new(self.sizing.sizing_on(&self.site)?).in_zone(self.logs.time_zone.as_ref());
         let format = self.output.format;
         if let Some(file) = &model {
             learner.adopt(file);
@@ -135,6 +146,7 @@ impl Advise {
             max_cut: self.sizing.max_cut,
             reruns: Vec::new(),
             suggests_names: is_for_one_job,
+            explains_trees: self.sketch.explain,
         };
         let mut jobs = if is_for_one_job { Vec::new() } else { self.logs.read()? };
         for job in jobs.iter_mut().filter(|job| job.submission.framework == Framework::Other) {
@@ -148,7 +160,10 @@ impl Advise {
             None => Ok(learner.advise_sketch(sketch.clone(), &Controls::default(), &options)?.explained()),
         };
         if is_for_one_job {
-            let sketch = self.sketch.into_submission(framework);
+            let sketch = Submission {
+                own_features: own_features(&self.logs.features)?,
+                ..self.sketch.into_submission(framework)
+            };
             return Ok(show_one(format, &sketch, &advise(&sketch)?)?);
         }
         let mut savings = savings(&jobs, advise)?;
@@ -188,19 +203,16 @@ impl Sketch {
             ..StageRequest::default()
         };
         Submission {
-            priority: None,
-            job_id: String::new(),
             name: self.name.unwrap_or_default(),
             user: self.user.unwrap_or_default(),
             queue: self.queue.unwrap_or_default(),
             query: self.query.unwrap_or_default(),
             framework,
             is_open_ended: self.open_ended,
-            submit_time: self.at.unwrap_or_else(clock::now),
-            after_jobs: Vec::new(),
-            site: Site::default(),
-            driver: None,
+            submit_time: self.at.unwrap_or_default(),
+            workflow_task: self.task.unwrap_or_default(),
             stages: vec![stage],
+            ..Submission::default()
         }
     }
 }

@@ -86,6 +86,7 @@ impl Demo {
         let study = Study {
             demand: WorkloadSource::History(&later),
             model: Some(&file),
+            zone: None,
             systems: Systems::default(),
             deployment: Deployment::Full,
             deadline: None,

@@ -1,21 +1,19 @@
 //! `yarnwise evaluate` backtests the advice: it walks through history in order, and predicts each job from
 //! earlier ones.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use yarnwise_analysis::{EvaluateOptions, Method, Prediction, evaluate, evaluate_with_risk_curve};
-use yarnwise_domain::Job;
+use yarnwise_analysis::{EvaluateOptions, Method, evaluate, evaluate_with_risk_curve};
 use yarnwise_model::ModelFile;
 use yarnwise_sizing::Risk;
-use yarnwise_storage::replace_file;
 
 use crate::flags::{Output, Seed, SiteFlags, SizingFlags};
 use crate::history::Logs;
-use crate::output::{Sheet, column, note, percent};
+use crate::output::{note, percent};
 use crate::page::{self, AccuracyReport};
 use crate::progress;
-use crate::reports::evaluation;
+use crate::reports::{evaluation, predictions};
 
 /// Replay history through the models and the quota table, predicting each job from earlier ones
 #[derive(clap::Args)]
@@ -29,7 +27,7 @@ pub struct Evaluate {
     /// Learn nothing from outcomes, to see what feedback is worth
     #[arg(long, requires = "model")]
     no_feedback: bool,
-    /// Write a CSV with the prediction for every stage
+    /// Write a CSV with every stage's sizes, percentiles and estimators, beside what it really used
     #[arg(long, value_name = "FILE")]
     predictions: Option<PathBuf>,
     /// Write the results as one HTML page, with charts. It evaluates four other risks too
@@ -50,7 +48,7 @@ impl Evaluate {
         let model = self.model.as_deref().map(ModelFile::load).transpose()?;
         let inputs = self.model.iter().chain(&self.site.cluster).map(PathBuf::as_path);
         self.logs.protect(inputs, [&self.predictions, &self.report].into_iter().flatten())?;
-        let jobs = self.logs.read()?;
+        let jobs = self.logs.read_for_learning()?;
         let mut warnings = Vec::new();
         if model.as_ref().is_some_and(|file| jobs[0].submission.submit_time <= file.summary.last_submission) {
             warnings.push(
@@ -68,6 +66,7 @@ impl Evaluate {
             seed: self.seed.seed,
             model: model.as_ref(),
             is_feedback_off: self.no_feedback,
+            zone: self.logs.time_zone.as_ref(),
         };
         let spinner = progress::spinner("replaying history");
         let evaluation = if self.report.is_some() {
@@ -77,7 +76,7 @@ impl Evaluate {
         }?;
         drop(spinner);
         if let Some(path) = &self.predictions {
-            write_predictions(path, &jobs, &evaluation.predictions)?;
+            predictions::write(path, &jobs, &evaluation.predictions)?;
         }
         let score = &evaluation.sizing[Method::Yarnwise as usize];
         // The kill rate may exceed the risk by two standard errors before that is worth a warning.
@@ -98,19 +97,4 @@ impl Evaluate {
         }
         Ok(shown?)
     }
-}
-
-fn write_predictions(path: &Path, jobs: &[Job], predictions: &[Prediction]) -> Result<()> {
-    let sizes = |row: &Prediction| row.attempts_mb.iter().map(u32::to_string).collect::<Vec<_>>().join(" ");
-    let columns = [
-        column("job_id", "", |row: &&Prediction| jobs[row.job].submission.job_id.clone()),
-        column("stage", "", |row: &&Prediction| jobs[row.job].submission.stages[row.stage].name.clone()),
-        column("job_type", "", |row: &&Prediction| row.job_type.clone()),
-        column("attempts_mb", "", |row: &&Prediction| sizes(row)),
-        column("vcores", "", |row: &&Prediction| row.vcores),
-        column("task_seconds", "", |row: &&Prediction| row.task_seconds),
-        column("heap_mb", "", |row: &&Prediction| row.heap_mb),
-        column("confidence", "", |row: &&Prediction| row.confidence),
-    ];
-    Ok(replace_file(path, |out| Sheet::new("predictions", columns).write_csv(out, predictions))?)
 }

@@ -25,7 +25,7 @@ pub struct Ingest {
 
 impl Ingest {
     pub fn run(self) -> Result<()> {
-        let sources = self.logs.sources();
+        let sources = self.logs.checked_sources()?;
         let mut summary = ReadSummary::with_progress(&sources);
         let ingested = sources.ingest(&self.out, self.logs.strict, &mut |report| summary.record(report));
         let files = summary.close(true);

@@ -22,6 +22,8 @@ mod train;
 mod whatif;
 mod why;
 
+pub use train::Unjudged;
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     Demo(demo::Demo),

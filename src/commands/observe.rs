@@ -63,7 +63,7 @@ impl Observe {
     }
 
     fn keep_reporting(&self) -> Result<()> {
-        let sources = self.logs.sources();
+        let sources = self.logs.checked_sources()?;
         let mut summary = ReadSummary::quiet();
         let mut watcher = Watcher::new(&sources).map_err(|cause| anyhow!("cannot follow {cause}"))?;
         loop {

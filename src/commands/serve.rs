@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use yarnwise_domain::Zone;
 use yarnwise_serve::{ModelImage, Server, Setup};
 
 use crate::flags::{SiteFlags, SizingFlags, SystemFlags};
@@ -41,6 +42,9 @@ pub struct Serve {
     /// Check the settings and the files that they name, and exit
     #[arg(long)]
     check: bool,
+    /// The site's time zone, for the calendar, such as Europe/Berlin [default: the model's, or else UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    time_zone: Option<Zone>,
     #[command(flatten)]
     sizing: SizingFlags,
     #[command(flatten)]
@@ -60,6 +64,7 @@ impl Serve {
             max_memory_mb: self.sizing.max_memory,
             max_cut: self.sizing.max_cut,
             cluster: self.site.cluster,
+            zone: self.time_zone,
             without: self.systems.without,
             is_shadow: self.shadow,
             allows_insecure: self.allow_insecure,

@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use yarnwise_domain::{Explanation, Framework};
+use yarnwise_hadoop::{tags, workflow};
 use yarnwise_scheduler::{AdviceOptions, StageAdvice};
 use yarnwise_sizing::{Jvm, Rerun};
 use yarnwise_text::without_secrets;
 
 use crate::clock;
-use crate::flags::{ServerFlags, percentage, seconds};
+use crate::flags::{ServerFlags, own_features, percentage, seconds};
 use crate::output::note;
 use crate::submit::{CommandExit, Launch, RecognisedJob, StageSizing};
 
@@ -33,6 +34,12 @@ pub struct Submit {
     /// The job's input [default: any that it has lately had]
     #[arg(long, value_name = "BYTES")]
     input_bytes: Option<u64>,
+    /// This run's value of a feature of your own, such as days=7. Repeat it for each. The job's tags will show it
+    #[arg(long = "feature", value_name = "NAME=VALUE")]
+    features: Vec<String>,
+    /// The workflow's task that launches it, where several share its name [default: Airflow's DAG and task]
+    #[arg(long)]
+    task: Option<String>,
     /// How far a size may fall below that of the last successful run [default: the server's, which is 25]
     #[arg(long, value_name = "PERCENT", value_parser = percentage())]
     max_cut: Option<f64>,
@@ -108,7 +115,7 @@ impl Submit {
         let options = AdviceOptions {
             max_cut: self.max_cut,
             reruns: kills.clone().into_iter().collect(),
-            suggests_names: false,
+            ..AdviceOptions::default()
         };
         let advice = self.server.connect_within(self.timeout)?.advise(&job.sketch, &options)?;
         let mut sizes = Vec::new();
@@ -151,8 +158,18 @@ impl Submit {
         job.sketch.user = self.user.clone().or_else(login).unwrap_or_default();
         job.sketch.submit_time = clock::now();
         job.sketch.stages[0].input_bytes = self.input_bytes;
+        job.sketch.own_features = own_features(&self.features)?;
+        // The job's history will know only of a task that fits in a tag.
+        let task = self.task.clone().or_else(airflow_task).filter(|task| tags::task_tag(task).is_some());
+        job.sketch.workflow_task = task.unwrap_or_default();
         Ok(job)
     }
+}
+
+/// Airflow gives these variables to every command that a task runs.
+fn airflow_task() -> Option<String> {
+    let [dag, task] = ["AIRFLOW_CTX_DAG_ID", "AIRFLOW_CTX_TASK_ID"].map(|key| std::env::var(key).ok());
+    Some(workflow::airflow_task(&dag?, &task?))
 }
 
 /// A program that sets sizes in its code runs with other requests than its command shows. Our sizes

@@ -134,6 +134,7 @@ impl Whatif {
         let study = Study {
             demand,
             model: model.as_ref(),
+            zone: self.replay.logs.time_zone.as_ref(),
             systems: self.systems.systems(),
             deployment: self.deployment,
             deadline: deadline.as_ref(),
@@ -207,8 +208,13 @@ impl Whatif {
             write_jobs(path, &report)?;
         }
         if let Some(path) = &self.report {
-            let options =
-                EvaluateOptions { sizing: case.sizing, seed, model: model.as_ref(), is_feedback_off: false };
+            let options = EvaluateOptions {
+                sizing: case.sizing,
+                seed,
+                model: model.as_ref(),
+                is_feedback_off: false,
+                zone: self.replay.logs.time_zone.as_ref(),
+            };
             let spinner = progress::spinner("checking predictions for the report");
             let accuracy = AccuracyReport::of_latest(&jobs, options)?;
             drop(spinner);

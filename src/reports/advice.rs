@@ -20,7 +20,7 @@ pub(super) const FEWER_EXECUTORS: &str =
     "Or first, at its present memory, since fewer executors each run more tasks:";
 const WHOLE_QUERY: &str = "Hive's settings apply to every job of a query, and this is only one of them. \
     `yarnwise advise LOGS` gives settings that suit them all.";
-const RANGE_KEYS: [[&str; 4]; 3] = [
+pub(super) const RANGE_KEYS: [[&str; 4]; 3] = [
     ["peak_mb_p10", "peak_mb_p50", "peak_mb_p90", "peak_mb_p99"],
     ["cores_p10", "cores_p50", "cores_p90", "cores_p99"],
     ["seconds_p10", "seconds_p50", "seconds_p90", "seconds_p99"],

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use serde_json::json;
-use yarnwise_analysis::{Coverage, Evaluation, Method, SizingScore};
+use yarnwise_analysis::{Coverage, Evaluation, GroupErrors, Grouping, Method, SizingScore};
 use yarnwise_features::Target;
 
 use super::model;
@@ -15,6 +15,8 @@ use crate::output::{Grid, Sheet, Value, column, percent, print, print_json};
 
 /// A wider matrix would not fit a terminal. JSON has all of it.
 const MATRIX_COLUMNS: [&str; 10] = ["1", "2", "3", "4", "5", "6", "7", "8", "9", "10"];
+/// A table names so many of the worst groups of each kind. JSON has them all.
+const WORST_SHOWN: usize = 3;
 
 pub fn show(format: Format, evaluation: &Evaluation) -> io::Result<()> {
     let sizing = sizing_grid(evaluation);
@@ -36,6 +38,7 @@ pub fn show(format: Format, evaluation: &Evaluation) -> io::Result<()> {
                 "requested_time_log_error": requested_time_error,
                 "type_accuracy": evaluation.type_accuracy(),
                 "confusion": confusion.collect::<Vec<_>>(),
+                "breakdown": breakdown_grid(evaluation, usize::MAX).json(),
                 "importance": importance.json(features),
             }))
         }
@@ -55,6 +58,10 @@ pub fn show(format: Format, evaluation: &Evaluation) -> io::Result<()> {
                     requested_time_error.map(|error| format!("; of the requested time, {error:.3}"));
                 sections
                     .push(format!("Task time: mean log error {error:.3}{}", requested.unwrap_or_default()));
+            }
+            let worst = breakdown_grid(evaluation, WORST_SHOWN);
+            if !worst.is_empty() {
+                sections.push(format!("The worst predicted, by mean log error\n{}", worst.text()));
             }
             if let Some(share) = evaluation.type_accuracy() {
                 sections.push(format!(
@@ -125,6 +132,25 @@ pub fn calibration_grid(evaluation: &Evaluation) -> Grid {
     let rows =
         Target::ALL.into_iter().zip(&evaluation.coverage).filter(|(_, shares)| shares.0[0].count() > 0);
     Sheet::new("calibration", lead.into_iter().chain(shares)).fill(rows)
+}
+
+fn breakdown_grid(evaluation: &Evaluation, most: usize) -> Grid {
+    type GroupRow<'a> = (Grouping, &'a GroupErrors);
+    let columns = [
+        column("by", "By", |(grouping, _): &GroupRow| grouping.name()),
+        column("name", "Name", |(_, group): &GroupRow| Value::name(&group.name)),
+        column("user", "User", |(_, group): &GroupRow| Value::name(&group.user)),
+        column("stages", "Stages", |(_, group): &GroupRow| group.stages),
+        column("memory_log_error", "Memory", |(_, group): &GroupRow| group.memory_error.value()),
+        column("time_log_error", "Task time", |(_, group): &GroupRow| group.time_error.value()),
+        column("kill_rate", "First attempts killed", |(_, group): &GroupRow| {
+            Value::share(group.kill_rate.value())
+        }),
+    ];
+    let worst = |grouping| {
+        evaluation.breakdown.ranked(grouping).into_iter().take(most).map(move |group| (grouping, group))
+    };
+    Sheet::new("breakdown", columns).fill(Grouping::ALL.into_iter().flat_map(worst))
 }
 
 fn confusion_matrix(evaluation: &Evaluation) -> String {

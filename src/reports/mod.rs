@@ -5,6 +5,7 @@ pub mod diagnosis;
 pub mod evaluation;
 pub mod findings;
 pub mod model;
+pub mod predictions;
 pub mod ranking;
 pub mod server;
 pub mod whatif;

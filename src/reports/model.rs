@@ -50,17 +50,17 @@ pub fn types<'a>() -> Sheet<'a, &'a JobType> {
 }
 
 /// The name of a prediction, a feature, and that feature's share of the trees' gain.
-type ImportanceRow = (&'static str, &'static str, f32);
+type ImportanceRow = (&'static str, String, f32);
 
 /// A table has room for only the leading features.
 pub fn importance(model: &Model, is_for_table: bool) -> (Sheet<'static, ImportanceRow>, Vec<ImportanceRow>) {
     let most = if is_for_table { FEATURES_SHOWN } else { usize::MAX };
     let rows = model.importance().into_iter().flat_map(|(prediction, features)| {
-        features.into_iter().take(most).map(move |(feature, share)| (prediction, feature, share))
+        features.into_iter().take(most).map(move |(feature, share)| (prediction, feature.to_owned(), share))
     });
     let columns = [
         column("prediction", "Trees for", |row: &ImportanceRow| row.0),
-        column("feature", "Feature", |row: &ImportanceRow| row.1),
+        column("feature", "Feature", |row: &ImportanceRow| row.1.clone()),
         column("share", "Share of gain", |row: &ImportanceRow| Value::share(f64::from(row.2))),
     ];
     (Sheet::new("importance", columns), rows.collect())

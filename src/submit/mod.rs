@@ -20,6 +20,8 @@ pub use launch::{CommandExit, Launch};
 
 /// A name of this length fits in a YARN tag even if every byte has to be escaped.
 const MADE_UP_NAME_BYTES: usize = 28;
+/// By default, YARN refuses an application with more tags than this.
+const MOST_TAGS: usize = 10;
 
 /// The sizes that are advised for one stage.
 #[derive(Debug, Clone)]
@@ -71,10 +73,15 @@ impl RecognisedJob {
         let input = self.sketch.stages[0].input_bytes.filter(|_| self.sketch.framework == Framework::Spark);
         // Everyone who can list applications sees their tags.
         let name = tags::name_tag(&without_secrets(&self.sketch.name));
-        let ours = name.into_iter().chain(advice).chain(input.map(tags::input_tag));
-        let all: Vec<String> = theirs.map(str::to_owned).chain(ours).collect();
-        // By default, YARN refuses an application with more than ten tags.
-        if all.len() > 10 {
+        let features =
+            tags::feature_tags(&self.sketch.own_features).ok_or("a feature is too long for a YARN tag")?;
+        let ours = name.into_iter().chain(advice).chain(input.map(tags::input_tag)).chain(features);
+        let mut all: Vec<String> = theirs.map(str::to_owned).chain(ours).collect();
+        let task = &self.sketch.workflow_task;
+        if !task.is_empty() && all.len() < MOST_TAGS {
+            all.extend(tags::task_tag(task));
+        }
+        if all.len() > MOST_TAGS {
             return Err("it has too many tags to take ours".into());
         }
         let live: Vec<StageSizing> = sizes.iter().filter(|size| size.is_live).cloned().collect();

@@ -1,6 +1,7 @@
 //! Files that users have stored must go on opening. The examples were made from `jobs.csv`, `spark.csv`
 //! and `job.jhist.gz` by `ingest`, `train`, and `serve` with `observe` and `admin`. From version 3, a dataset
-//! also has `spark.log.gz` and `tez.txt.gz`. A state's last two records are as a crash before a snapshot would leave them. No example is ever made again.
+//! also has `spark.log.gz` and `tez.txt.gz`, and from version 4 the feature `queue`. A state's last two records are as
+//! a crash before a snapshot would leave them. No example is ever made again.
 
 use serde_json::Value;
 
@@ -57,7 +58,7 @@ fn a_version_1_dataset_opens_and_is_migrated_whole_by_the_next_ingest() {
     assert!(sandbox.read("dataset-v1/_manifest").contains(r#""version":1"#));
 
     sandbox.run("ingest spark.csv --out dataset-v1");
-    assert!(sandbox.read("dataset-v1/_manifest").contains(r#""version":3"#));
+    assert!(sandbox.read("dataset-v1/_manifest").contains(r#""version":4"#));
     assert_holds(&sandbox, "dataset-v1", "jobs.csv spark.csv job.jhist.gz", 41);
     // pandas and Spark take a folder's columns from any one part.
     for part in std::fs::read_dir(sandbox.path("dataset-v1/stages")).unwrap() {
@@ -72,13 +73,15 @@ fn a_version_2_dataset_opens() {
 }
 
 #[test]
-fn a_version_3_dataset_opens_with_its_traces() {
-    let sandbox = with_dataset("dataset-v3");
-    let traces = "dataset-v3/executed_stages/part-00001.parquet";
-    sandbox.write(traces, std::fs::read(format!("{EXAMPLES}/{traces}")).unwrap());
-    let logs = "jobs.csv spark.csv job.jhist.gz spark.log.gz tez.txt.gz";
-    assert_holds(&sandbox, "dataset-v3", logs, 79);
-    assert_eq!(sandbox.json("diagnose dataset-v3"), sandbox.json(&format!("diagnose {logs}")));
+fn datasets_of_versions_3_and_4_open_with_their_traces_and_features() {
+    for (dataset, flags, columns) in [("dataset-v3", "", 79), ("dataset-v4", "--feature queue", 81)] {
+        let sandbox = with_dataset(dataset);
+        let traces = format!("{dataset}/executed_stages/part-00001.parquet");
+        sandbox.write(&traces, std::fs::read(format!("{EXAMPLES}/{traces}")).unwrap());
+        let logs = format!("jobs.csv spark.csv job.jhist.gz spark.log.gz tez.txt.gz {flags}");
+        assert_holds(&sandbox, dataset, &logs, columns);
+        assert_eq!(sandbox.json(&format!("diagnose {dataset}")), sandbox.json(&format!("diagnose {logs}")));
+    }
 }
 
 #[test]

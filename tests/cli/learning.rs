@@ -111,7 +111,7 @@ fn a_worse_model_is_refused_with_the_figures_unless_forced() {
     );
     assert!(
         sandbox
-            .exits(1, "train old --out model --against model")
+            .exits(3, "train old --out model --against model")
             .1
             .contains("only 0 successful jobs are later")
     );
@@ -173,4 +173,15 @@ fn with_names_hidden_the_samples_later_mapreduce_jobs_get_the_right_type() {
     recorded.iter_mut().for_each(|job| job.submission.name.clear());
     let accuracy = train(&recorded, TrainOptions::with_seed(1)).unwrap().summary.accuracy;
     assert!(accuracy.classifier >= Some(0.9) && accuracy.commonest_type < Some(0.7), "{accuracy:?}");
+}
+
+#[test]
+fn the_gate_lets_a_first_model_through_but_not_one_whose_rival_is_misnamed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("jobs.csv", daily(0..50, &[("nightly", "main", 1000)]));
+    assert_eq!(sandbox.json("train jobs.csv --out model --against model")["verdict"], "first");
+    assert!(
+        sandbox.exits(3, "train jobs.csv --out model --against model --format json").0.contains("unjudged")
+    );
+    assert!(sandbox.exits(1, "train jobs.csv --out model --against modle").1.contains("modle"));
 }

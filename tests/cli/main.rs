@@ -12,6 +12,7 @@ mod ingesting;
 mod learning;
 mod live;
 mod operating;
+mod own_features;
 mod sandbox;
 mod scheduling;
 mod security;

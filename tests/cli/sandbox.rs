@@ -57,7 +57,9 @@ impl Sandbox {
     fn command_of(&self, mut command: Command, line: &str) -> Command {
         // A developer's own server, credentials or installations must play no part.
         let own = std::env::vars_os().filter(|(key, _)| {
-            ["YARNWISE_", "SPARK_", "HADOOP_"].iter().any(|start| key.to_string_lossy().starts_with(start))
+            ["YARNWISE_", "SPARK_", "HADOOP_", "AIRFLOW_"]
+                .iter()
+                .any(|start| key.to_string_lossy().starts_with(start))
         });
         own.for_each(|(key, _)| _ = command.env_remove(key));
         // Spark's stand-ins have their configuration here, if a test has written one.

@@ -361,3 +361,12 @@ fn the_number_of_executors_changes_only_for_an_owner_who_opts_in() {
     let raised = sandbox.run(&submit(&server, &format!("--cut-executors -- {}", spark.replace("20", "200"))));
     assert_eq!(raised.matches("--num-executors").count(), 1, "{raised}");
 }
+
+#[test]
+fn features_and_the_task_go_into_the_jobs_tags() {
+    let (sandbox, server) = taught("mapreduce", "map", 4096);
+    let flags = "--feature days=7 --feature mode=full --task airflow:sales.load";
+    let ran = sandbox.run(&submit(&server, &format!("{flags} -- {HADOOP} -D a.b=c in out")));
+    assert!(ran.contains("yarnwise.features=days:7;mode:full,yarnwise.task=airflow%3asales.load"), "{ran}");
+    assert!(ran.contains("-Dmapreduce.map.memory.mb=3072"), "{ran}");
+}

@@ -4,9 +4,10 @@
 use hessboost::config::LeafEstimation;
 use hessboost::prelude::*;
 use hessboost::tree::RegTree;
-use yarnwise_features::{STAGE_FEATURES, StageVector};
+use yarnwise_features::{FIRST_GUESS, STAGE_FEATURES};
 use yarnwise_model::{Booster, Node, Tree};
 
+use crate::examples::StageRow;
 use crate::importance::shares;
 use crate::{MIN_EXAMPLES, TrainError};
 
@@ -17,25 +18,42 @@ const LEAST_IN_A_LEAF: f64 = 20.0;
 const FEATURES_IN_A_TREE: f64 = 0.6;
 const LEARNING_RATE: f64 = 0.1;
 
-pub(crate) fn fit(
-    rows: &[(StageVector, f32)],
-    seed: u64,
-) -> std::result::Result<Option<Booster>, TrainError> {
+pub(crate) fn fit(rows: &[StageRow], seed: u64) -> std::result::Result<Option<Booster>, TrainError> {
     if rows.len() < MIN_EXAMPLES {
         return Ok(None);
     }
-    let fitted = boost(rows, seed).map_err(TrainError::fit(PART))?;
-    let trees = fitted.trees().iter().map(plain_tree).collect::<std::result::Result<_, _>>();
+    let columns = varying_columns(rows);
+    let fitted = boost(rows, &columns, seed).map_err(TrainError::fit(PART))?;
+    let trees =
+        fitted.trees().iter().map(|tree| plain_tree(tree, &columns)).collect::<std::result::Result<_, _>>();
     let splits = fitted.trees().iter().flat_map(RegTree::nodes).filter(|node| !node.is_leaf());
-    let importance =
-        shares(STAGE_FEATURES.len(), splits.map(|node| (node.split_feature as usize, node.split_gain)));
-    Ok(Some(Booster { base: fitted.base_score(), trees: trees.map_err(TrainError::fit(PART))?, importance }))
+    let gains = splits.map(|node| (columns[node.split_feature as usize], node.split_gain));
+    Ok(Some(Booster {
+        base: fitted.base_score(),
+        is_relative: true,
+        trees: trees.map_err(TrainError::fit(PART))?,
+        importance: shares(STAGE_FEATURES.len(), gains),
+    }))
 }
 
-fn boost(rows: &[(StageVector, f32)], seed: u64) -> Result<BoostedModel> {
-    let features: Vec<f32> = rows.iter().flat_map(|(vector, _)| *vector).collect();
-    let labels: Vec<f32> = rows.iter().map(|&(_, label)| label).collect();
-    let data = DMatrix::from_dense(&features, rows.len(), STAGE_FEATURES.len())?.with_labels(&labels)?;
+/// Each tree draws some of the columns, and constant ones would waste its draws. There is always at least one.
+fn varying_columns(rows: &[StageRow]) -> Vec<usize> {
+    let varies = |&column: &usize| {
+        rows.iter().any(|row| row.vector[column].to_bits() != rows[0].vector[column].to_bits())
+    };
+    let varying: Vec<usize> = (0..STAGE_FEATURES.len()).filter(varies).collect();
+    if varying.is_empty() { vec![FIRST_GUESS] } else { varying }
+}
+
+fn boost(rows: &[StageRow], columns: &[usize], seed: u64) -> Result<BoostedModel> {
+    let features: Vec<f32> =
+        rows.iter().flat_map(|row| columns.iter().map(|&column| row.vector[column])).collect();
+    let labels: Vec<f32> = rows.iter().map(|row| row.label - row.vector[FIRST_GUESS]).collect();
+    let mean_weight = rows.iter().map(|row| row.weight).sum::<f32>() / rows.len() as f32;
+    let weights: Vec<f32> = rows.iter().map(|row| row.weight / mean_weight).collect();
+    let data = DMatrix::from_dense(&features, rows.len(), columns.len())?
+        .with_labels(&labels)?
+        .with_weights(&weights)?;
     // Absolute error fits the median. Run times have long tails, which would distort a mean.
     let parameters = TrainingParams::builder()
         .objective(Objective::AbsoluteError)
@@ -50,15 +68,17 @@ fn boost(rows: &[(StageVector, f32)], seed: u64) -> Result<BoostedModel> {
     train(&parameters, &data, ROUNDS)
 }
 
-fn plain_tree(tree: &RegTree) -> std::result::Result<Tree, &'static str> {
+fn plain_tree(tree: &RegTree, columns: &[usize]) -> std::result::Result<Tree, &'static str> {
     let nodes = tree.nodes().iter().map(|node| match node.is_leaf() {
         true => Node::leaf(node.leaf_value),
         false => Node {
-            feature: node.split_feature as u16,
+            feature: columns[node.split_feature as usize] as u16,
             value: node.split_cond.clamp(f32::MIN, f32::MAX),
             left: node.left as u32,
             right: node.right as u32,
             missing_goes_left: node.default_left,
+            share_left: (f32::from(u8::MAX) * tree.nodes()[node.left as usize].sum_hess / node.sum_hess)
+                .round() as u8,
         },
     });
     nodes.collect::<Vec<_>>().try_into()
@@ -70,17 +90,18 @@ mod tests {
 
     #[test]
     fn the_plain_trees_predict_what_the_library_does() {
-        let rows: Vec<(StageVector, f32)> = (0..300)
+        let rows: Vec<StageRow> = (0..300)
             .map(|n| {
                 let mut vector = [f32::NAN; _];
                 vector[0] = n as f32;
+                vector[FIRST_GUESS] = 0.5;
                 vector[3] = if n % 3 == 0 { f32::NAN } else { (n % 7) as f32 };
-                (vector, (n / 50) as f32 + if n % 3 == 0 { 4.0 } else { 0.0 })
+                StageRow { vector, label: (n / 50) as f32 + if n % 3 == 0 { 4.0 } else { 0.0 }, weight: 1.0 }
             })
             .collect();
-        let (library, plain) = (boost(&rows, 1).unwrap(), fit(&rows, 1).unwrap().unwrap());
-        for (vector, label) in &rows {
-            let expected = library.predict_row(vector, Iterations::Best).unwrap();
+        let (library, plain) = (boost(&rows, &[0, 3], 1).unwrap(), fit(&rows, 1).unwrap().unwrap());
+        for StageRow { vector, label, .. } in &rows {
+            let expected = 0.5 + library.predict_row(&[vector[0], vector[3]], Iterations::Best).unwrap();
             assert!((plain.predict(vector) - expected).abs() < 1e-4);
             assert!((expected - label).abs() < 1.5);
         }

@@ -8,8 +8,8 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use yarnwise_domain::{Job, Status};
-use yarnwise_features::{JobVector, Moment, NormalisedJob, Profile, Recent, StageVector, Target};
+use yarnwise_domain::{Job, Status, Submission, Zone};
+use yarnwise_features::{Identities, JobVector, Moment, OwnColumns, Profile, Recent, StageVector, Target};
 use yarnwise_model::{Classifier, JobTypes, Model};
 
 use crate::{TrainError, boosting, clustering, forest};
@@ -17,6 +17,8 @@ use crate::{TrainError, boosting, clustering, forest};
 const MAX_CLUES: usize = 16;
 /// smartcore's forest is slow, and types need fewer rows than sizes do.
 const MAX_JOB_ROWS: usize = 10_000;
+/// Only a scheduler knows which jobs are unfinished. One job in so many is learned without that, for other callers.
+const ONE_WITHOUT_UNFINISHED_IN: usize = 10;
 
 pub(crate) struct JobRow {
     pub vector: JobVector,
@@ -25,22 +27,34 @@ pub(crate) struct JobRow {
     pub profile: Profile,
 }
 
+pub(crate) struct StageRow {
+    pub vector: StageVector,
+    /// The logarithm of the value that followed.
+    pub label: f32,
+    pub weight: f32,
+}
+
 pub struct Examples {
     seed: u64,
+    zone: Option<Zone>,
+    identities: Identities,
+    own_columns: OwnColumns,
     recent: Recent,
     running: FxHashMap<usize, Vec<[StageVector; 3]>>,
     jobs: Reservoir<JobRow>,
-    /// Each target's rows pair a vector with the logarithm of the value that followed.
-    stages: [Reservoir<(StageVector, f32)>; 3],
+    stages: [Reservoir<StageRow>; 3],
 }
 
 impl Examples {
     pub const STAGE_ROWS: usize = 100_000;
 
     /// The regressors are fitted on a sample of at most `stage_rows`.
-    pub fn new(seed: u64, stage_rows: usize) -> Self {
+    pub fn new(seed: u64, stage_rows: usize, zone: Option<&Zone>) -> Self {
         Self {
             seed,
+            zone: zone.cloned(),
+            identities: Identities::default(),
+            own_columns: OwnColumns::default(),
             recent: Recent::default(),
             running: FxHashMap::default(),
             jobs: Reservoir::new(MAX_JOB_ROWS, seed),
@@ -52,9 +66,13 @@ impl Examples {
     pub fn add(&mut self, jobs: &[Job], moment: Moment) {
         match moment {
             Moment::Submitted(index) => {
-                let job = NormalisedJob::new(&jobs[index].submission);
-                let features =
-                    (0..job.submission.stages.len()).map(|stage| job.stage_features(stage, &self.recent));
+                let submission = &jobs[index].submission;
+                let blinded = (index % ONE_WITHOUT_UNFINISHED_IN == 0)
+                    .then(|| Submission { unfinished: None, ..submission.clone() });
+                self.own_columns.learn(&submission.own_features);
+                let job = self.identities.identify(blinded.as_ref().unwrap_or(submission), &self.zone());
+                let features = (0..job.submission.stages.len())
+                    .map(|stage| job.stage_features(stage, &self.recent, &self.own_columns));
                 let vectors =
                     features.map(|features| Target::ALL.map(|target| features.vector(target))).collect();
                 self.running.insert(index, vectors);
@@ -66,22 +84,33 @@ impl Examples {
         }
     }
 
+    fn zone(&self) -> Zone {
+        self.zone.clone().unwrap_or_default()
+    }
+
     fn add_finished(&mut self, Job { submission, outcome, .. }: &Job, vectors: Vec<[StageVector; 3]>) {
-        let job = NormalisedJob::new(submission);
+        let job = self.identities.identify(submission, &self.zone());
+        self.identities.learn(&job, outcome);
         self.recent.record(&job, outcome);
         if outcome.status != Status::Succeeded {
             return;
         }
         self.jobs.offer(|| JobRow {
-            vector: job.job_vector(),
+            vector: job.job_vector(&self.own_columns),
             clues: job.clues().take(MAX_CLUES).collect(),
             label: outcome.label.clone(),
             profile: Profile::of(submission, outcome),
         });
+        // The jobs of a burst are near copies, which say less than as many separate jobs would.
+        let weight = submission.unfinished.map_or(1.0, |[like, _]| (1.0 + like.jobs as f32).sqrt().recip());
         for (vectors, result) in vectors.iter().zip(&outcome.stages) {
             for target in Target::ALL {
                 if let Some(value) = job.observed(target, result) {
-                    self.stages[target as usize].offer(|| (vectors[target as usize], value.ln()));
+                    self.stages[target as usize].offer(|| StageRow {
+                        vector: vectors[target as usize],
+                        label: value.ln(),
+                        weight,
+                    });
                 }
             }
         }
@@ -111,7 +140,13 @@ impl Examples {
         );
         let (types, classifier) = typing?;
         let mut regressors = regressors?.into_iter();
-        Ok(Model { types, classifier, regressors: std::array::from_fn(|_| regressors.next().flatten()) })
+        Ok(Model {
+            types,
+            classifier,
+            regressors: std::array::from_fn(|_| regressors.next().flatten()),
+            own_columns: self.own_columns.clone(),
+            zone: self.zone.clone(),
+        })
     }
 }
 

@@ -121,6 +121,7 @@ impl TreeShape {
                     left,
                     right,
                     missing_goes_left: f64::from(MISSING) <= at_most,
+                    share_left: Node::EVEN_SHARE,
                 },
                 _ => Node::leaf(self.classes[node.output] as f32),
             });

@@ -5,8 +5,8 @@ use std::panic::resume_unwind;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
-use yarnwise_domain::{Job, Mean, Status};
-use yarnwise_features::{Moment, NormalisedJob, Target, chronology};
+use yarnwise_domain::{Job, Mean, Status, Zone};
+use yarnwise_features::{Moment, Target, chronology};
 use yarnwise_model::{Accuracy, Model, ModelFile, OnlineStats, Summary, TargetAccuracy};
 
 use crate::{Examples, TrainError};
@@ -22,11 +22,13 @@ pub struct TrainOptions<'a> {
     pub earlier: Option<&'a Model>,
     /// The most rows that a regressor is fitted on.
     pub stage_rows: usize,
+    /// The site's time zone, which the model remembers. The default is the earlier model's, or else UTC.
+    pub zone: Option<&'a Zone>,
 }
 
 impl TrainOptions<'_> {
     pub fn with_seed(seed: u64) -> Self {
-        Self { seed, earlier: None, stage_rows: Examples::STAGE_ROWS }
+        Self { seed, earlier: None, stage_rows: Examples::STAGE_ROWS, zone: None }
     }
 }
 
@@ -36,9 +38,11 @@ pub fn train(jobs: &[Job], options: TrainOptions) -> Result<ModelFile, TrainErro
     let (first_submission, last_submission) =
         times().min().zip(times().max()).ok_or(TrainError::NoHistory)?;
     let fits = FIT_AFTER_SHARES.map(|share| (share * jobs.len() as f64).ceil() as usize);
+    let options = TrainOptions { zone: options.zone.or_else(|| options.earlier?.zone.as_ref()), ..options };
+    let zone = &options.zone.cloned().unwrap_or_default();
     let (fitted, models) = mpsc::channel();
     let (fitting, (mut online_stats, accuracy)) = thread::scope(|scope| {
-        let replay = scope.spawn(move || replay_and_score(jobs, fits, models));
+        let replay = scope.spawn(move || replay_and_score(jobs, zone, fits, models));
         let fitting = fit_in_turn(jobs, fits, options, fitted);
         (fitting, replay.join().unwrap_or_else(|panic| resume_unwind(panic)))
     });
@@ -64,7 +68,7 @@ fn fit_in_turn(
     fitted: Sender<Model>,
 ) -> Result<(Model, [usize; 3]), TrainError> {
     let earlier_types = options.earlier.map(|model| model.types.clone()).unwrap_or_default();
-    let mut examples = Examples::new(options.seed, options.stage_rows);
+    let mut examples = Examples::new(options.seed, options.stage_rows, options.zone);
     let mut submitted = 0;
     for moment in chronology(jobs) {
         if let Moment::Submitted(_) = moment {
@@ -78,7 +82,12 @@ fn fit_in_turn(
     Ok((examples.fit(&earlier_types)?, examples.measured_stages()))
 }
 
-fn replay_and_score(jobs: &[Job], fits: [usize; 2], models: Receiver<Model>) -> (OnlineStats, Accuracy) {
+fn replay_and_score(
+    jobs: &[Job],
+    zone: &Zone,
+    fits: [usize; 2],
+    models: Receiver<Model>,
+) -> (OnlineStats, Accuracy) {
     let mut online_stats = OnlineStats::default();
     let mut model = Model::default();
     let mut scores = Scores::default();
@@ -92,12 +101,12 @@ fn replay_and_score(jobs: &[Job], fits: [usize; 2], models: Receiver<Model>) -> 
                     model = next;
                 }
                 if submitted >= fits[1] {
-                    scores.add(&model, &online_stats, &jobs[index]);
+                    scores.add(&model, &online_stats, zone, &jobs[index]);
                 }
                 submitted += 1;
             }
             Moment::Finished(index) => {
-                let job = NormalisedJob::new(&jobs[index].submission);
+                let job = online_stats.identify(&jobs[index].submission, zone);
                 let job_type = online_stats.job_type(&model, &job);
                 let base_predictions = online_stats.base_predictions(&model, &job, &job_type.name);
                 online_stats.record(&job, &base_predictions, &jobs[index].outcome);
@@ -118,12 +127,18 @@ struct Scores {
 }
 
 impl Scores {
-    fn add(&mut self, model: &Model, online_stats: &OnlineStats, Job { submission, outcome, .. }: &Job) {
+    fn add(
+        &mut self,
+        model: &Model,
+        online_stats: &OnlineStats,
+        zone: &Zone,
+        Job { submission, outcome, .. }: &Job,
+    ) {
         if outcome.status != Status::Succeeded {
             return;
         }
         self.jobs += 1;
-        let job = NormalisedJob::new(submission);
+        let job = online_stats.identify(submission, zone);
         let guess = online_stats.job_type(model, &job);
         if let Some(actual) = model.types.of_finished(submission, outcome) {
             let hit = |name: &str| f64::from(name == actual);

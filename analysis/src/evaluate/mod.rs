@@ -2,6 +2,7 @@
 //! Each job is advised only from the jobs that had finished before it was submitted.
 
 pub(crate) mod baselines;
+mod breakdown;
 mod refits;
 mod report;
 mod sizing_score;
@@ -11,15 +12,16 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
 use rustc_hash::FxHashMap;
-use yarnwise_domain::{Job, Outcome, Submission};
-use yarnwise_features::{Moment, NormalisedJob, Target, chronology};
-use yarnwise_model::{Model, ModelFile};
-use yarnwise_scheduler::{Advice, Learner, Range};
+use yarnwise_domain::{Job, Outcome, Submission, Zone};
+use yarnwise_features::{Moment, Target, chronology};
+use yarnwise_model::{Estimator, ForecastBasis, Model, ModelFile};
+use yarnwise_scheduler::{Advice, Learner, Range, Reason, StageAdvice};
 use yarnwise_sizing::{Risk, SiteLimits, Sizing};
 use yarnwise_trainer::TrainError;
 
 use baselines::Baselines;
 pub use baselines::Method;
+pub use breakdown::{ErrorBreakdown, GroupErrors, Grouping};
 use refits::RefitSchedule;
 pub(crate) use report::seconds_error;
 pub use report::{Coverage, Evaluation};
@@ -35,6 +37,8 @@ pub struct EvaluateOptions<'a> {
     pub model: Option<&'a ModelFile>,
     /// If this is set, the learner is told of no outcome.
     pub is_feedback_off: bool,
+    /// The site's time zone. The default is the model's, or else UTC.
+    pub zone: Option<&'a Zone>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -48,7 +52,9 @@ pub struct Prediction {
     /// The first size and each size after a kill. The list ends at the cap, or with the first size that
     /// holds the peak and exceeds any logged kill.
     pub attempts_mb: Vec<u32>,
-    pub expected_peak_mb: Option<f64>,
+    /// The forecasts, and what made each, in the order of `Target::ALL`.
+    pub ranges: [Option<Range>; 3],
+    pub estimators: [Option<(ForecastBasis, Estimator)>; 3],
     pub heap_mb: Option<u32>,
     pub vcores: u32,
     pub task_seconds: Option<f64>,
@@ -87,14 +93,14 @@ fn evaluate_at(
         };
         let (listeners, walks): (Vec<_>, Vec<_>) = risks.iter().map(start).unzip();
         if options.model.is_none() {
-            refits::fit_in_turn(jobs, options.seed, listeners)?;
+            refits::fit_in_turn(jobs, options, listeners)?;
         }
         Ok(walks.into_iter().map(|walk| walk.join().unwrap_or_else(|panic| resume_unwind(panic))).collect())
     })
 }
 
 fn walk_forward(jobs: &[Job], options: EvaluateOptions, models: Receiver<Model>) -> Evaluation {
-    let mut learner = Learner::new(options.sizing);
+    let mut learner = Learner::new(options.sizing).in_zone(options.zone);
     if let Some(file) = options.model {
         learner.adopt(file);
     }
@@ -122,10 +128,10 @@ fn walk_forward(jobs: &[Job], options: EvaluateOptions, models: Receiver<Model>)
                 let Job { submission, outcome, .. } = &jobs[index];
                 let first_row = first_rows.remove(&index).unwrap_or_default();
                 let predictions = &evaluation.predictions[first_row..];
+                baselines.record(&learner.identify(submission), outcome);
                 if !options.is_feedback_off {
                     learner.learn_outcome(submission, &as_if_advised(&jobs[index], predictions));
                 }
-                baselines.record(&NormalisedJob::new(submission), outcome);
             }
         }
     }
@@ -150,12 +156,30 @@ fn predictions(
             confidence: advice.confidence,
             advised_mb: sizes.memory_mb,
             attempts_mb: attempts(first_mb, need_mb(&limits, &job.submission, &job.outcome, stage), next),
-            expected_peak_mb: sizes.ranges[Target::MemoryMb as usize].map(Range::median),
+            ranges: sizes.ranges,
+            estimators: estimators(sizes),
             heap_mb: sizes.jvm.heap_mb,
             vcores: sizes.vcores,
             task_seconds: sizes.task_seconds,
         }
     })
+}
+
+fn estimators(advice: &StageAdvice) -> [Option<(ForecastBasis, Estimator)>; 3] {
+    ["memory_mb", "vcores", "task_seconds"].map(|quantity| {
+        advice.steps.iter().find_map(|step| match step.reason {
+            Reason::Forecast { source, estimator, .. } if step.quantity == quantity => {
+                Some((source, estimator))
+            }
+            _ => None,
+        })
+    })
+}
+
+impl Prediction {
+    pub fn median(&self, target: Target) -> Option<f64> {
+        self.ranges[target as usize].map(Range::median)
+    }
 }
 
 /// Returns the least memory that the log shows a stage to need: its peak, or just over the size at which it

@@ -8,6 +8,8 @@ use yarnwise_features::{Moment, chronology};
 use yarnwise_model::{JobTypes, Model};
 use yarnwise_trainer::{Examples, MIN_EXAMPLES, TrainError};
 
+use super::EvaluateOptions;
+
 /// The model is refitted whenever history has grown by a fifth, or by half once it has this many jobs.
 const LONG_HISTORY: usize = 10_000;
 
@@ -35,8 +37,12 @@ impl RefitSchedule {
     }
 }
 
-pub(super) fn fit_in_turn(jobs: &[Job], seed: u64, listeners: Vec<Sender<Model>>) -> Result<(), TrainError> {
-    let mut examples = Examples::new(seed, Examples::STAGE_ROWS);
+pub(super) fn fit_in_turn(
+    jobs: &[Job],
+    options: EvaluateOptions,
+    listeners: Vec<Sender<Model>>,
+) -> Result<(), TrainError> {
+    let mut examples = Examples::new(options.seed, Examples::STAGE_ROWS, options.zone);
     let mut schedule = RefitSchedule::default();
     let mut types = JobTypes::default();
     for moment in chronology(jobs) {

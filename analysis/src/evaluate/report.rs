@@ -6,12 +6,12 @@
 use std::collections::BTreeMap;
 
 use yarnwise_domain::{Job, Mean, Status};
-use yarnwise_features::{NormalisedJob, Target};
+use yarnwise_features::Target;
 use yarnwise_model::Model;
 use yarnwise_scheduler::{Advice, Learner, Range};
 
 use super::baselines::Baselines;
-use super::{Method, Prediction, SizingScore, need_mb};
+use super::{ErrorBreakdown, Method, Prediction, SizingScore, need_mb};
 
 #[derive(Debug, Default)]
 pub struct Evaluation {
@@ -29,6 +29,7 @@ pub struct Evaluation {
     pub requested_time_error: Mean,
     /// The number of jobs for each pair of actual type and predicted type.
     pub confusion: BTreeMap<(String, String), usize>,
+    pub breakdown: ErrorBreakdown,
     /// The model that was in use at the end.
     pub model: Model,
 }
@@ -61,7 +62,7 @@ impl Evaluation {
         if !matches!(job.outcome.status, Status::Succeeded | Status::OutOfMemory) {
             return;
         }
-        let normalised = NormalisedJob::new(&job.submission);
+        let normalised = learner.identify(&job.submission);
         let need_mb = |stage| {
             need_mb(&learner.sizing().limits(&job.submission, stage), &job.submission, &job.outcome, stage)
         };
@@ -74,6 +75,7 @@ impl Evaluation {
         if job.outcome.status != Status::Succeeded {
             return;
         }
+        self.breakdown.add(&normalised, &job.outcome, &self.predictions[first_row..]);
         for ((sizes, request), result) in
             advice.stages.iter().zip(&job.submission.stages).zip(&job.outcome.stages)
         {

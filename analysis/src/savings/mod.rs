@@ -4,7 +4,8 @@ mod executors;
 mod recurring;
 
 use yarnwise_domain::{
-    Explanation, Framework, Job, MB_SECONDS_PER_GB_HOUR, StageOutcome, StageRequest, Submission, Timestamp,
+    Explanation, Framework, Job, MB_SECONDS_PER_GB_HOUR, OwnFeatures, StageOutcome, StageRequest, Submission,
+    Timestamp,
 };
 use yarnwise_scheduler::{Advice, StageAdvice};
 use yarnwise_sizing::properties::Sizes;
@@ -77,7 +78,7 @@ impl JobSaving {
 }
 
 /// Returns the largest saving first. `jobs` must be in order of submission. `advise` is asked about each
-/// job's next run without an input size, since pasted settings must suit every input.
+/// job's next run without an input size, a time or features, since pasted settings must suit every run.
 pub fn savings<E>(
     jobs: &[Job],
     mut advise: impl FnMut(&Submission) -> Result<Advice<Explanation>, E>,
@@ -93,7 +94,11 @@ pub fn savings<E>(
         let mut executors = None;
         for runs in &recurring.members {
             let Some(latest) = runs.last() else { continue };
-            let mut next_run = latest.submission.clone();
+            let mut next_run = Submission {
+                submit_time: Timestamp::default(),
+                own_features: OwnFeatures::default(),
+                ..latest.submission.clone()
+            };
             for stage in &mut next_run.stages {
                 stage.input_bytes = None;
             }

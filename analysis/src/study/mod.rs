@@ -8,7 +8,7 @@ mod smallest;
 mod sweep;
 
 use rayon::prelude::*;
-use yarnwise_domain::{Job, PolicyError};
+use yarnwise_domain::{Job, PolicyError, Zone};
 use yarnwise_model::ModelFile;
 use yarnwise_scheduler::Systems;
 use yarnwise_simulator::{Cluster, Move, Replay, ReplayOptions, Scenario, Workload};
@@ -42,6 +42,7 @@ pub struct Case {
 pub struct Study<'a> {
     pub demand: WorkloadSource<'a>,
     pub model: Option<&'a ModelFile>,
+    pub zone: Option<&'a Zone>,
     pub systems: Systems,
     pub deployment: Deployment,
     pub deadline: Option<&'a Deadline>,
@@ -155,6 +156,7 @@ impl Study<'_> {
             workload,
             cluster: &case.cluster,
             model: self.model,
+            zone: self.zone,
             sizing: case.sizing,
             systems: self.systems,
             deployment: self.deployment,

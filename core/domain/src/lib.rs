@@ -18,6 +18,7 @@ mod load;
 mod mean;
 mod node;
 mod outcome;
+mod own_features;
 mod policy;
 mod queues;
 mod refusal;
@@ -47,6 +48,7 @@ pub use load::{Load, Worker};
 pub use mean::Mean;
 pub use node::NodeInfo;
 pub use outcome::{Outcome, Shortage, StageOutcome, Status};
+pub use own_features::{FeatureValue, MAX_OWN_FEATURES, OwnFeatures};
 pub use policy::{
     Ask, Decision, Event, Exit, Locality, Location, Placement, Policy, PolicyError, Proposal, Role,
 };
@@ -59,7 +61,7 @@ pub use scheduler_rules::{
 pub use share::Share;
 pub use site::Site;
 pub use stage::StageRequest;
-pub use submission::{Framework, JobKey, Submission, application_of_dag, job_serial};
+pub use submission::{Framework, JobKey, Submission, Unfinished, application_of_dag, job_serial};
 pub use task_times::{TaskBatch, TaskTimes};
 pub use time::Timestamp;
 pub use trace::{ExecutedStage, Trace};

@@ -1,7 +1,9 @@
 //! A job as it is submitted: a graph of stages, and perhaps other jobs that it follows.
 
 use crate::bounds::{self, Invalid};
-use crate::{Bitstream, GraphError, GroupKind, Role, Site, StageGraph, StageRequest, Timestamp, digest};
+use crate::{
+    Bitstream, GraphError, GroupKind, OwnFeatures, Role, Site, StageGraph, StageRequest, Timestamp, digest,
+};
 
 /// What a client knows when it submits a job. Empty text and `None` mean unknown.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -24,6 +26,20 @@ pub struct Submission {
     pub site: Site,
     /// A Spark driver in cluster mode has a container of its own, which is sized like a stage of one task.
     pub driver: Option<Box<StageRequest>>,
+    /// The task of a workflow that launched it, which is the same in every run of that workflow.
+    pub workflow_task: String,
+    pub own_features: OwnFeatures,
+    /// The user's jobs that had yet to finish: those with the same request, and then all. Whoever watches the
+    /// cluster works this out, so it is neither sent nor stored.
+    pub unfinished: Option<[Unfinished; 2]>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Unfinished {
+    pub jobs: u32,
+    /// The times since the first and the last of them were submitted.
+    pub oldest_seconds: f32,
+    pub newest_seconds: f32,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -169,6 +185,8 @@ impl Submission {
         bounds::text("queue", &self.queue)?;
         bounds::text("query", &self.query)?;
         bounds::time("submit_time", Some(self.submit_time))?;
+        bounds::text("workflow_task", &self.workflow_task)?;
+        self.own_features.validate()?;
         self.site.validate()?;
         if let Some(driver) = &self.driver {
             driver.validate()?;

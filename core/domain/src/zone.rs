@@ -4,11 +4,12 @@ use std::str::FromStr;
 
 use jiff::ZonedDateTime;
 use jiff::civil::Time;
+use jiff::fmt::temporal::DateTimePrinter;
 use jiff::tz::TimeZone;
 
 use crate::Timestamp;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Zone(pub TimeZone);
 
 /// A time on the clock, such as 08:00.
@@ -47,6 +48,18 @@ impl std::fmt::Display for TimeOfDay {
 }
 
 impl Zone {
+    /// Returns the text from which it is parsed.
+    pub fn name(&self) -> String {
+        DateTimePrinter::new().time_zone_to_string(&self.0).unwrap_or_else(|_| "UTC".to_owned())
+    }
+
+    /// Returns the whole hours that the local clock has counted since 1970.
+    pub fn local_hours(&self, time: Timestamp) -> u32 {
+        let instant = jiff::Timestamp::from_millisecond(time.0).unwrap_or(jiff::Timestamp::MAX);
+        let seconds = instant.as_second() + i64::from(self.0.to_offset(instant).seconds());
+        (seconds.max(0) / 3600) as u32
+    }
+
     fn local(&self, time: Timestamp) -> ZonedDateTime {
         jiff::Timestamp::from_millisecond(time.0)
             .unwrap_or(jiff::Timestamp::MAX)

@@ -28,6 +28,7 @@ const KEPT: &str = "app.id app.name app.startTime \
     memory.offHeap.size dynamicAllocation.enabled dynamicAllocation.initialExecutors dynamicAllocation.minExecutors \
     dynamicAllocation.maxExecutors dynamicAllocation.executorIdleTimeout sql.adaptive.enabled \
     airflow.ctx.dag_id airflow.ctx.dag_run_id oozie.job.id openlineage.rootParentRunId \
+    airflow.ctx.task_id oozie.action.id openlineage.parentJobName yarn.appMasterEnv.AIRFLOW_CTX_TASK_ID \
     yarn.appMasterEnv.AIRFLOW_CTX_DAG_ID yarn.appMasterEnv.AIRFLOW_CTX_DAG_RUN_ID \
     sql.shuffle.partitions sql.files.maxPartitionBytes dynamicAllocation.cachedExecutorIdleTimeout \
     driver.cores driver.memoryOverheadFactor driver.minMemoryOverhead driver.defaultJavaOptions driver.extraJavaOptions \

@@ -1,26 +1,49 @@
 //! The application tags by which `submit` tells the ResourceManager, and later the job's history,
 //! what it did. YARN allows 100 ASCII characters in one, and makes them lower case.
 
-use std::fmt::Write;
-
-use yarnwise_domain::{Job, StageRequest};
+use yarnwise_domain::{FeatureValue, Job, OwnFeatures, StageRequest};
 
 const NAME: &str = "yarnwise.name=";
 const LIVE: &str = "yarnwise.sized.";
 const WITHHELD: &str = "yarnwise.advised.";
 const INPUT: &str = "yarnwise.input=";
+const TASK: &str = "yarnwise.task=";
+const FEATURES: &str = "yarnwise.features=";
 const MAX_TAG_CHARS: usize = 100;
 
 /// Returns a tag with the percent-encoded name, or `None` if that is too long.
 pub fn name_tag(name: &str) -> Option<String> {
-    let mut tag = NAME.to_owned();
-    for byte in name.bytes() {
-        match byte {
-            b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-' | b'_' => tag.push(byte.into()),
-            _ => write!(tag, "%{byte:02x}").ok()?,
+    within_limit(format!("{NAME}{}", encode(name)))
+}
+
+pub fn task_tag(workflow_task: &str) -> Option<String> {
+    within_limit(format!("{TASK}{}", encode(workflow_task)))
+}
+
+/// Packs the features into as few tags as hold them, such as `yarnwise.features=days:7;mode:full`. Returns `None`
+/// if one is too long for a tag.
+pub fn feature_tags(features: &OwnFeatures) -> Option<Vec<String>> {
+    let mut tags: Vec<String> = Vec::new();
+    for (name, value) in features.iter() {
+        let pair = format!("{}:{}", encode(name), encode(&value.to_string()));
+        match tags.last_mut().filter(|tag| tag.len() + pair.len() < MAX_TAG_CHARS) {
+            Some(tag) => tag.extend([";", &pair]),
+            None => tags.push(within_limit(format!("{FEATURES}{pair}"))?),
         }
     }
+    Some(tags)
+}
+
+fn within_limit(tag: String) -> Option<String> {
     (tag.len() <= MAX_TAG_CHARS).then_some(tag)
+}
+
+fn encode(text: &str) -> String {
+    let encoded = |byte: u8| match byte {
+        b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-' | b'_' => char::from(byte).to_string(),
+        _ => format!("%{byte:02x}"),
+    };
+    text.bytes().map(encoded).collect()
 }
 
 /// Returns a tag such as `yarnwise.sized.map=1536:2048::1`: the advice, and then the owner's memory,
@@ -37,7 +60,7 @@ pub fn input_tag(bytes: u64) -> String {
 }
 
 pub fn is_ours(tag: &str) -> bool {
-    [NAME, LIVE, WITHHELD, INPUT].iter().any(|start| tag.starts_with(start))
+    [NAME, LIVE, WITHHELD, INPUT, TASK, FEATURES].iter().any(|start| tag.starts_with(start))
 }
 
 /// HiveServer2 runs queries as itself, and names the person in a tag.
@@ -45,11 +68,27 @@ pub fn user(tags: &str) -> Option<&str> {
     tags.split(',').find_map(|tag| tag.trim().strip_prefix("userid="))
 }
 
-/// Gives a job the name that it was advised under, and its owner's requests in place of our sizes.
+/// Gives a job the name and the features that it was advised under, and its owner's requests in place of our sizes.
 pub fn restore(job: &mut Job, tags: &str) {
     for tag in tags.split(',').map(str::trim) {
         if let Some(name) = tag.strip_prefix(NAME).and_then(decode) {
             job.submission.name = name;
+        }
+        if let Some(task) = tag.strip_prefix(TASK).and_then(decode) {
+            job.submission.workflow_task = task;
+        }
+        for pair in tag
+            .strip_prefix(FEATURES)
+            .filter(|_| tag.len() <= MAX_TAG_CHARS)
+            .into_iter()
+            .flat_map(|pairs| pairs.split(';'))
+        {
+            let texts = pair.split_once(':').and_then(|(name, value)| decode(name).zip(decode(value)));
+            if let Some((name, value)) = texts.filter(|(name, _)| !name.is_empty())
+                && let Some(value) = FeatureValue::parse(&value)
+            {
+                job.submission.own_features.add(&name, value);
+            }
         }
         let input_bytes = tag.strip_prefix(INPUT).and_then(|bytes| bytes.parse().ok());
         if let Some(first) = job.submission.stages.first_mut() {
@@ -99,6 +138,20 @@ mod tests {
     use yarnwise_domain::StageOutcome;
 
     use super::*;
+
+    #[test]
+    fn features_come_back_from_as_many_tags_as_they_need() {
+        let value = |text: &str| FeatureValue::parse(text).unwrap();
+        let features: OwnFeatures =
+            [("Days", value("-7.5")), ("mode", value("a;b:C")), ("region", value(&"x".repeat(70)))]
+                .into_iter()
+                .map(|(name, value)| (name.to_owned(), value))
+                .collect();
+        let tags = feature_tags(&features).unwrap();
+        let mut job = Job::default();
+        restore(&mut job, &tags.join(",").to_lowercase());
+        assert_eq!((tags.len(), job.submission.own_features), (2, features));
+    }
 
     #[test]
     fn history_gets_back_the_name_and_the_request_only_where_our_size_ran() {

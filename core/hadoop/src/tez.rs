@@ -21,9 +21,10 @@ const USUAL_HEAP_FRACTION: f64 = 0.8;
 const USUAL_SORT_BUFFER_MB: u32 = 100;
 const USUAL_REDUCER_BYTES: u64 = 256_000_000;
 const USUAL_IDLE_TIMEOUT_MS: u32 = 5000;
-const KEPT: [&str; 32] = [
+const KEPT: [&str; 34] = [
     workflow::AIRFLOW_DAG,
     workflow::AIRFLOW_RUN,
+    workflow::AIRFLOW_TASK,
     HIVE_REDUCER_BYTES,
     HIVE_CONTAINER,
     HIVE_VCORES,
@@ -33,6 +34,7 @@ const KEPT: [&str; 32] = [
     "mapreduce.map.java.opts",
     "mapreduce.map.memory.mb",
     "mapreduce.task.io.sort.mb",
+    workflow::OOZIE_ACTION,
     workflow::OOZIE_JOB,
     "tez.am.container.idle.release-timeout-min.millis",
     "tez.am.container.reuse.enabled",

@@ -4,8 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 use yarnwise_domain::{
-    ContainerGroup, Framework, Outcome, Shortage, Site, StageOutcome, StageRequest, Status, Submission,
-    Timestamp,
+    ContainerGroup, Framework, Outcome, OwnFeatures, Shortage, Site, StageOutcome, StageRequest, Status,
+    Submission, Timestamp, Unfinished,
 };
 
 /// Lets `skip_serializing_if` leave out a field that holds its default.
@@ -77,6 +77,44 @@ pub struct SubmissionRecord {
     after_jobs: Vec<String>,
     #[serde(with = "driver_request", default, skip_serializing_if = "is_default")]
     driver: Option<Box<StageRequest>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    workflow_task: String,
+    #[serde(with = "own_features", default, skip_serializing_if = "is_default")]
+    own_features: OwnFeatures,
+    #[serde(skip)]
+    unfinished: Option<[Unfinished; 2]>,
+}
+
+/// Own features are a JSON object of numbers and texts.
+mod own_features {
+    use std::collections::BTreeMap;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+    use yarnwise_domain::{FeatureValue, OwnFeatures};
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Record {
+        Number(f64),
+        Category(String),
+    }
+
+    pub fn serialize<S: Serializer>(features: &OwnFeatures, serializer: S) -> Result<S::Ok, S::Error> {
+        let record = |value: &FeatureValue| match value {
+            FeatureValue::Number(number) => Record::Number(*number),
+            FeatureValue::Category(text) => Record::Category(text.clone()),
+        };
+        serializer.collect_map(features.iter().map(|(name, value)| (name, record(value))))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<OwnFeatures, D::Error> {
+        let value = |record| match record {
+            Record::Number(number) => FeatureValue::Number(number),
+            Record::Category(text) => FeatureValue::Category(text),
+        };
+        let records = BTreeMap::<String, Record>::deserialize(deserializer)?;
+        Ok(records.into_iter().map(|(name, record)| (name, value(record))).collect())
+    }
 }
 
 #[derive(Serialize, Deserialize)]

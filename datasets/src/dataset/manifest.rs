@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 use yarnwise_storage::{Header, RecordError, read_record, write_record};
 
-pub(crate) const VERSION: u32 = 3;
+pub(crate) const VERSION: u32 = 4;
 const HEADER: Header = Header { format: "yarnwise-dataset", version: VERSION };
 
 #[derive(Debug, Default, Serialize, Deserialize)]

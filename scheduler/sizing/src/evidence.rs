@@ -27,7 +27,8 @@ pub(crate) struct Evidence<'a> {
     pub latest: Option<&'a Run>,
     /// The latest successful run at this request.
     pub last_success: Option<&'a Run>,
-    /// The input per task as a multiple of the largest that has succeeded. It is at least 1.
+    /// The input per task as a multiple of the largest that has succeeded, times the forecast's rise. It is at
+    /// least 1.
     pub input_growth: f64,
     /// A job with a far larger request alternates with this one under the same name.
     takes_turns: bool,
@@ -60,7 +61,10 @@ impl<'a> Evidence<'a> {
 
         let growths =
             runs.iter().filter(|run| run.has_succeeded()).filter_map(|run| input.per_task_over(run.input));
-        let input_growth = growths.reduce(f64::min).filter(|&growth| growth > SAME_INPUT).unwrap_or(1.0);
+        let rise = question.forecast.map_or(1.0, |forecast| forecast.rise.max(1.0));
+        let input_growth = Some(growths.reduce(f64::min).unwrap_or(1.0).max(1.0) * rise)
+            .filter(|&growth| growth > SAME_INPUT)
+            .unwrap_or(1.0);
         let takes_turns = takes_turns_with_a_larger_job(all, &jvm.asked);
         Self { jvm, runs, latest, last_success, input_growth, takes_turns }
     }

@@ -51,6 +51,12 @@ impl History {
         self.forget_old_runs();
     }
 
+    /// Returns the history without the successful runs that had these peaks.
+    pub fn without_peaks(&self, is_left_out: impl Fn(f32) -> bool) -> Self {
+        let is_kept = |run: &&Run| !(run.has_succeeded() && run.peaks.container.is_some_and(&is_left_out));
+        Self { runs: self.runs.iter().filter(is_kept).copied().collect() }
+    }
+
     pub fn keep_latest(&mut self, count: usize) {
         self.runs.drain(..self.runs.len().saturating_sub(count));
     }

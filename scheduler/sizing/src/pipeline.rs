@@ -30,6 +30,8 @@ pub struct PeakForecast {
     pub median_mb: f64,
     /// The run exceeds this only at the stated risk.
     pub within_risk_mb: f64,
+    /// The calendar and the job's features call for this many times the memory of its latest run.
+    pub rise: f64,
 }
 
 /// The kill after which a job is to run again. The history does not contain it yet.

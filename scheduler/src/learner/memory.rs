@@ -83,6 +83,9 @@ impl MemorySizer<'_> {
                 let reason = if is_untried { Reason::RequestUnassured } else { Reason::RequestSuffices };
                 steps.take(request, reason)
             }
+            (Some((size, forecast)), Some(request)) if size < request && forecast.is_request_raised => {
+                steps.take(request, Reason::RequestRaised)
+            }
             (Some((size, _)), _) => size,
             (None, Some(request)) => steps.take(request, Reason::RequestStands),
             (None, None) => steps.take(ContainerGroup::DEFAULT_MEMORY_MB.into(), Reason::HadoopDefault),
@@ -132,7 +135,9 @@ impl MemorySizer<'_> {
             // above the killed size, and shrinks for a smaller input.
             let input_share = self.load.over(kill.load).map_or(1.0, |gap| f64::from(gap.min(0.0)).exp());
             let floor = if kill.is_measured {
-                f64::from(kill.memory_mb + 1) * input_share
+                // A peak from other circumstances, or from a far larger request, counts as the forecast has it.
+                let highest = self.forecast.map_or(f64::INFINITY, |forecast| forecast.highest + 1.0);
+                (f64::from(kill.memory_mb + 1) * input_share).min(highest)
             } else {
                 retry_size(kill.memory_mb, self.forecast)
             };

@@ -1,6 +1,7 @@
 //! The learner, or quota table. It learns online from the outcomes of jobs, on top of a trained model,
 //! and gives each stage's container size and each job type's share of the cluster.
 
+mod attribution;
 mod dead_band;
 mod memory;
 mod question;
@@ -13,7 +14,7 @@ mod stage;
 mod steps;
 mod stored;
 
-use yarnwise_domain::{Outcome, Shortage, Site, Submission};
+use yarnwise_domain::{Outcome, Shortage, Site, Submission, Zone};
 use yarnwise_features::{NormalisedJob, Target};
 use yarnwise_model::{Model, ModelFile, OnlineStats, Recurring};
 use yarnwise_sizing::{Rerun, SiteLimits, Sizing};
@@ -57,6 +58,7 @@ pub struct Learned {
 #[derive(Debug, Clone, Default)]
 pub struct Learner {
     sizing: Sizing,
+    zone: Option<Zone>,
     learned: Learned,
 }
 
@@ -66,7 +68,18 @@ impl Learner {
     }
 
     pub fn resume(sizing: Sizing, learned: Learned) -> Self {
-        Self { sizing, learned }
+        Self { sizing, zone: None, learned }
+    }
+
+    /// Sets the site's time zone. Without one, the calendar is that of the model's zone, or else of UTC.
+    pub fn in_zone(self, zone: Option<&Zone>) -> Self {
+        Self { zone: zone.cloned(), ..self }
+    }
+
+    /// Works out which recurring job a submission is a run of.
+    pub fn identify<'a>(&self, submission: &'a Submission) -> NormalisedJob<'a> {
+        let zone = self.zone.as_ref().or(self.model().zone.as_ref());
+        self.learned.online_stats.identify(submission, zone.unwrap_or(&Zone::default()))
     }
 
     pub fn sizing(&self) -> Sizing {
@@ -121,28 +134,28 @@ impl Learner {
     }
 
     pub fn record_of(&self, submission: &Submission) -> Option<&Recurring> {
-        self.learned.online_stats.recurring(&NormalisedJob::new(submission))
+        self.learned.online_stats.recurring(&self.identify(submission))
     }
 
     pub fn advise(&self, submission: &Submission) -> Advice {
-        self.advise_with(submission, AdviceContext::default())
+        self.advise_with(&self.identify(submission), AdviceContext::default())
     }
 
     /// Advises for a cluster whose limits are known. They override the limits in the job's logs.
     pub fn advise_on(&self, submission: &Submission, cluster: Site) -> Advice {
-        self.advise_with(submission, AdviceContext { cluster, ..AdviceContext::default() })
+        self.advise_with(&self.identify(submission), AdviceContext { cluster, ..AdviceContext::default() })
     }
 
-    fn advise_with(&self, submission: &Submission, context: AdviceContext) -> Advice {
-        let job = NormalisedJob::new(submission);
+    fn advise_with(&self, job: &NormalisedJob, context: AdviceContext) -> Advice {
+        let submission = job.submission;
         let online_stats = &self.learned.online_stats;
-        let guess = online_stats.job_type(self.model(), &job);
+        let guess = online_stats.job_type(self.model(), job);
         let stages = (0..submission.stages.len()).map(|stage| {
-            let mut base_prediction = online_stats.base_prediction(self.model(), &job, &guess.name, stage);
+            let mut base_prediction = online_stats.base_prediction(self.model(), job, &guess.name, stage);
             if context.is_input_assumed {
                 base_prediction = base_prediction.with_unknown_input(submission.stages[stage].tasks);
             }
-            self.advise_stage(&job, stage, &base_prediction, context).0
+            self.advise_stage(job, stage, &base_prediction, context).0
         });
         let mut stages: Vec<_> = stages.collect();
         if submission.framework.is_tez() {
@@ -150,14 +163,14 @@ impl Learner {
         }
         Advice {
             stages,
-            driver: submission.of_driver().map(|driver| self.advise_driver(&driver, context)),
+            driver: submission.of_driver().map(|driver| self.advise_driver(job, &driver, context)),
             job_type: guess.name,
             confidence: guess.confidence.into(),
             type_reason: Reason::Type(guess.basis),
             framework: submission.framework,
             is_open_ended: job.is_open_ended,
             signature: job.signature,
-            runs: online_stats.recurring(&job).map_or(0, |known| known.runs),
+            runs: online_stats.recurring(job).map_or(0, |known| known.runs),
             similar_jobs: Vec::new(),
             withheld: None,
         }
@@ -166,7 +179,7 @@ impl Learner {
     /// Returns the size for a task that was killed at `killed_mb`. It is larger, unless that was the
     /// maximum.
     pub fn size_after_kill(&self, submission: &Submission, stage: usize, killed_mb: u32) -> u32 {
-        let job = NormalisedJob::new(submission);
+        let job = self.identify(submission);
         let online_stats = &self.learned.online_stats;
         let job_type = online_stats.job_type(self.model(), &job).name;
         let base_prediction = online_stats.base_prediction(self.model(), &job, &job_type, stage);
@@ -194,12 +207,8 @@ impl Learner {
             Feedback::Finished { submission, outcome } => self.learn_outcome(submission, outcome),
             Feedback::Killed { submission, stage, memory_mb, shortage } => {
                 if (*stage as usize) < submission.stages.len() {
-                    self.learned.online_stats.record_kill(
-                        &NormalisedJob::new(submission),
-                        *stage as usize,
-                        *memory_mb,
-                        *shortage,
-                    );
+                    let job = self.identify(submission);
+                    self.learned.online_stats.record_kill(&job, *stage as usize, *memory_mb, *shortage);
                 }
             }
         }
@@ -208,7 +217,10 @@ impl Learner {
     pub fn learn_outcome(&mut self, submission: &Submission, outcome: &Outcome) {
         match self.review(submission, outcome) {
             Some(review) => self.accept(&review),
-            None => self.learned.online_stats.record_kills(&NormalisedJob::new(submission), outcome),
+            None => {
+                let job = self.identify(submission);
+                self.learned.online_stats.record_kills(&job, outcome);
+            }
         }
     }
 

@@ -11,6 +11,8 @@ pub struct AdviceOptions {
     pub reruns: Vec<(String, Rerun)>,
     /// If the job is unknown, look for known ones with a similar name.
     pub suggests_names: bool,
+    /// Add steps that trace each regressor's prediction to its features.
+    pub explains_trees: bool,
 }
 
 impl AdviceOptions {

@@ -14,7 +14,7 @@ pub enum QuotaKind {
 }
 
 /// A job type with its queue's share, or a stage of a recurring job with the container that its
-/// next run would get if it gave no input size.
+/// next run would get if it gave no input size, time or features.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Quota {
     pub kind: QuotaKind,
@@ -70,8 +70,10 @@ impl Learner {
     /// Returns a row for each stage of a recurring job.
     pub fn quotas_of(&self, signature: Signature, controls: &Controls) -> Vec<Quota> {
         let Some(job) = self.learned.online_stats.by_signature(signature) else { return Vec::new() };
-        let mut advice = self
-            .advise_with(&job.latest, AdviceContext { is_input_assumed: true, ..AdviceContext::default() });
+        let mut next_run = self.identify(&job.latest);
+        (next_run.signature, next_run.local_hour) = (Some(signature), None);
+        let mut advice =
+            self.advise_with(&next_run, AdviceContext { is_input_assumed: true, ..AdviceContext::default() });
         controls.apply(&job.latest, &mut advice);
         let rows = advice.stages.into_iter().zip(&job.latest.stages).map(|(stage, request)| Quota {
             kind: QuotaKind::Signature,

@@ -33,7 +33,7 @@ impl Learner {
         if outcome.status == Status::Incomplete {
             return None;
         }
-        let job = NormalisedJob::new(submission);
+        let job = self.identify(submission);
         let online_stats = &self.learned.online_stats;
         let job_type = online_stats.job_type(self.model(), &job).name;
         let base_predictions = online_stats.base_predictions(self.model(), &job, &job_type);

@@ -1,8 +1,9 @@
 //! Advises on a sketch: a partial submission from a person who may know little more than the job's
 //! name. The gaps are filled from the job's latest run.
 
+use std::collections::BTreeSet;
+
 use yarnwise_domain::{ContainerGroup, Framework, Invalid, StageRequest, Submission, full_queue};
-use yarnwise_features::NormalisedJob;
 use yarnwise_text::likeness;
 
 use super::question::AdviceContext;
@@ -72,7 +73,8 @@ impl Learner {
             is_input_assumed: !has_input,
             ..AdviceContext::default()
         };
-        let mut advice = self.advise_with(&sketch, context);
+        let job = self.identify(&sketch);
+        let mut advice = self.advise_with(&job, context);
         let unpinned = advice.stages.clone();
         controls.apply(&sketch, &mut advice);
         // A rerun after a kill ignores a pin that is smaller than the advice, or it would be killed
@@ -83,9 +85,12 @@ impl Learner {
                 *stage = unpinned;
             }
         }
+        if options.explains_trees {
+            self.explain_trees(&job, &mut advice.stages);
+        }
         advice.stages.retain(|stage| asked.is_empty() || asked.contains(&stage.request.name));
         if options.suggests_names && usual.is_none() {
-            advice.similar_jobs = self.similar_jobs(&NormalisedJob::new(&sketch).template);
+            advice.similar_jobs = self.similar_jobs(&job.template);
         }
         Ok(advice)
     }
@@ -107,18 +112,18 @@ impl Learner {
     /// Returns the job's latest submission. If the sketch names no user, only one known job may have
     /// its name.
     fn latest_run(&self, sketch: &Submission) -> Option<&Submission> {
-        let job = NormalisedJob::new(sketch);
-        let online_stats = &self.learned.online_stats;
         let by_name = || {
-            let mut namesakes = online_stats
-                .all_recurring()
-                .map(|(_, known)| known)
-                .filter(|known| known.latest.name == job.template);
+            let all = self.learned.online_stats.all_recurring();
+            let users: BTreeSet<&String> = all.map(|(_, known)| &known.latest.user).collect();
+            let mut guess = sketch.clone();
+            let mut namesakes = users.into_iter().filter_map(|user| {
+                guess.user.clone_from(user);
+                self.record_of(&guess)
+            });
             let first = namesakes.next()?;
             namesakes.next().is_none().then_some(first)
         };
-        online_stats
-            .recurring(&job)
+        self.record_of(sketch)
             .or_else(|| sketch.user.is_empty().then(by_name).flatten())
             .map(|known| &known.latest)
     }

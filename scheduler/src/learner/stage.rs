@@ -62,13 +62,14 @@ impl Learner {
             jvm.is_none().then(|| self.relative_cost(request, memory.as_ref(), seconds.as_ref()));
         let within_risk =
             sizer.within_risk(relative_cost, previous_sizes.and_then(|previous| previous.memory_mb), steps);
-        let history = &online_stats.jvm_history(job, stage);
+        let (history, rise) = online_stats.jvm_history(job, stage);
+        let history = &history;
         let (memory_sizes, jvm_sizes) = match jvm {
             Some(jvm) => {
                 let without_input = context.is_input_assumed.then(|| without_input(job.submission));
                 let job = without_input.as_ref().unwrap_or(job.submission);
                 let forecast = memory.as_ref().zip(within_risk).map(|(peak, within_risk_mb)| {
-                    yarnwise_sizing::PeakForecast { median_mb: peak.median(), within_risk_mb }
+                    yarnwise_sizing::PeakForecast { median_mb: peak.median(), within_risk_mb, rise }
                 });
                 let max_cut = max_cut.unwrap_or(Sizing::JVM_MAX_CUT);
                 size_jvm(&Question { job, stage, jvm, history, forecast, limits, max_cut, rerun }, steps)
@@ -144,10 +145,16 @@ impl Learner {
 
     /// Sizes the one stage of a job that stands for its driver. Only the driver's own runs count, since no
     /// model is fitted to drivers.
-    pub(super) fn advise_driver(&self, job: &Submission, context: AdviceContext) -> StageAdvice {
+    pub(super) fn advise_driver(
+        &self,
+        application: &NormalisedJob,
+        job: &Submission,
+        context: AdviceContext,
+    ) -> StageAdvice {
         let request = &job.stages[0];
         let jvm = Jvm::new(Framework::Spark, request);
-        let record = self.learned.online_stats.stage(&NormalisedJob::new(job), 0);
+        let record =
+            self.learned.online_stats.recurring(application).and_then(|known| known.stage(&request.name));
         let no_runs = History::default();
         let history = record.map_or(&no_runs, |record| &record.history);
         let limits = Sizing { site: self.sizing.site.or(context.cluster), ..self.sizing }.limits(job, 0);

@@ -6,6 +6,7 @@ use yarnwise_domain::{
     AppId, Decision, Framework, Outcome, Placement, PolicyError, Resources, Role, Shortage, StageRequest,
     Submission,
 };
+use yarnwise_features::UnfinishedJobs;
 
 use super::progress::JobProgress;
 use super::rules::pools::slots_in;
@@ -18,6 +19,7 @@ pub(super) struct Sizer<A> {
     /// Otherwise every job keeps its own request.
     is_on: bool,
     jobs: FxHashMap<AppId, SizedJob>,
+    unfinished: UnfinishedJobs,
 }
 
 struct SizedJob {
@@ -29,7 +31,7 @@ struct SizedJob {
 
 impl<A: Advisor> Sizer<A> {
     pub fn new(advisor: A, is_on: bool) -> Self {
-        Self { advisor, is_on, jobs: FxHashMap::default() }
+        Self { advisor, is_on, jobs: FxHashMap::default(), unfinished: UnfinishedJobs::default() }
     }
 
     /// With `finished`, the job is running already, at sizes that are no longer ours to choose.
@@ -42,7 +44,9 @@ impl<A: Advisor> Sizer<A> {
         decisions: &mut Vec<Decision>,
     ) {
         let (ledger, now) = (&mut state.view.ledger, state.view.now);
-        let advice = self.advisor.advise(submission, ledger.config().limits);
+        let unfinished = Some(self.unfinished.add(id.0, submission));
+        let advice =
+            self.advisor.advise(&Submission { unfinished, ..submission.clone() }, ledger.config().limits);
         let is_live = self.is_on && advice.withheld.is_none();
         let stages = submission.stages.iter().zip(&advice.stages);
         let mut sizes: Vec<Resources> =
@@ -145,6 +149,7 @@ impl<A: Advisor> Sizer<A> {
 
     pub fn forget(&mut self, id: AppId) {
         self.jobs.remove(&id);
+        self.unfinished.remove(id.0);
     }
 }
 

@@ -41,6 +41,7 @@ pub(super) struct SizingTable {
     pub max_cut: Option<Spanned<u8>>,
     /// The path of the cluster's `yarn-site.xml`.
     pub cluster: Option<Spanned<PathBuf>>,
+    pub time_zone: Option<Spanned<String>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -11,7 +11,7 @@ use std::{fs, io};
 
 use tokio_rustls::rustls::ServerConfig as TlsConfig;
 use toml::Spanned;
-use yarnwise_domain::Submission;
+use yarnwise_domain::{Submission, Zone};
 use yarnwise_features::{NormalisedJob, Signature};
 use yarnwise_hadoop::Properties;
 use yarnwise_scheduler::{Controls, OptIn, Pin, System, Systems};
@@ -38,6 +38,7 @@ pub struct Setup {
     pub max_cut: Option<f64>,
     /// Hadoop's files that give the cluster's limits.
     pub cluster: Vec<PathBuf>,
+    pub zone: Option<Zone>,
     pub without: Vec<System>,
     pub is_shadow: bool,
     /// Allows listening beyond loopback without TLS, or without authenticating clients.
@@ -59,6 +60,7 @@ pub(crate) struct StartupConfig {
     pub state: PathBuf,
     pub listen: String,
     pub sizing: Sizing,
+    pub zone: Option<Zone>,
     pub systems: Systems,
     pub limits: ServerLimits,
     pub has_tls: bool,
@@ -120,12 +122,18 @@ impl Setup {
             return Err(LocatedError(None, "`state` names a file, and must name a folder".into()));
         }
         let sizing = self.sizing(&file.sizing)?;
+        let zone = file
+            .sizing
+            .time_zone
+            .as_ref()
+            .map(|name| name.get_ref().parse().map_err(String::from).map_err(at(name)));
         let without = if self.without.is_empty() { &file.without } else { &self.without };
         Ok(ServerConfig {
             startup: StartupConfig {
                 state: state.ok_or(LocatedError(None, "`state` is missing, and so is --state".into()))?,
                 listen: self.listen.as_deref().or(file.listen.as_deref()).unwrap_or(DEFAULT_LISTEN).into(),
                 sizing,
+                zone: self.zone.clone().or(zone.transpose()?),
                 systems: Systems::without(without),
                 limits: file.limits,
                 has_tls: file.tls.is_some(),
@@ -205,7 +213,7 @@ impl StartupConfig {
         let keys = [
             ("state", self.state != other.state),
             ("listen", self.listen != other.listen),
-            ("[sizing]", self.sizing != other.sizing),
+            ("[sizing]", self.sizing != other.sizing || self.zone != other.zone),
             ("without", self.systems != other.systems),
             ("[limits]", self.limits != other.limits),
             ("whether there is [tls]", self.has_tls != other.has_tls),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::{RwLock, RwLockWriteGuard};
 use rustc_hash::FxHashSet;
+use yarnwise_domain::Zone;
 use yarnwise_domain::{StageOutcome, Status};
 use yarnwise_model::ModelFile;
 use yarnwise_scheduler::{Feedback, Learner};
@@ -40,13 +41,13 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub fn open(folder: &Path, sizing: Sizing) -> Result<Self, ServeError> {
+    pub fn open(folder: &Path, sizing: Sizing, zone: Option<&Zone>) -> Result<Self, ServeError> {
         let mut journal = Journal::lock(folder)?;
         let stored = journal.read(stored::read_snapshot)?;
         let (Snapshot { learned, seen, savings, models, is_sizing_off }, entries) =
             stored.unwrap_or_default();
         let shared = SharedState {
-            learner: Learner::resume(sizing, learned),
+            learner: Learner::resume(sizing, learned).in_zone(zone),
             savings,
             models,
             is_sizing_off,

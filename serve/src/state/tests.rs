@@ -24,7 +24,7 @@ fn feedback(serial: u32) -> Feedback {
 }
 
 fn open(folder: &Path) -> Result<State, ServeError> {
-    State::open(folder, Sizing::default())
+    State::open(folder, Sizing::default(), None)
 }
 
 fn learn(

@@ -151,6 +151,7 @@ impl pb::AdviseRequest {
             killed_at_mb: reruns().map(|(stage, rerun)| (stage, rerun.killed_at_mb)).collect(),
             killed_for: reruns().map(|(stage, rerun)| (stage, shortage_code(rerun.shortage))).collect(),
             suggest_names: options.suggests_names,
+            explain: options.explains_trees,
         }
     }
 
@@ -159,7 +160,12 @@ impl pb::AdviseRequest {
             let shortage = self.killed_for.get(stage).and_then(|&code| shortage(code));
             (stage.clone(), Rerun { killed_at_mb, shortage })
         });
-        AdviceOptions { max_cut: self.max_cut, reruns: reruns.collect(), suggests_names: self.suggest_names }
+        AdviceOptions {
+            max_cut: self.max_cut,
+            reruns: reruns.collect(),
+            suggests_names: self.suggest_names,
+            explains_trees: self.explain,
+        }
     }
 }
 

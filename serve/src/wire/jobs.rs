@@ -1,8 +1,8 @@
 //! Converts submissions and outcomes to and from protobuf.
 
 use yarnwise_domain::{
-    ContainerGroup, Framework, Invalid, Outcome, Shortage, Site, StageOutcome, StageRequest, Status,
-    Submission, Timestamp,
+    ContainerGroup, FeatureValue, Framework, Invalid, Outcome, Shortage, Site, StageOutcome, StageRequest,
+    Status, Submission, Timestamp,
 };
 use yarnwise_hadoop::java_options;
 
@@ -131,6 +131,12 @@ impl From<&Submission> for pb::Submission {
             open_ended: job.is_open_ended,
             priority: job.priority,
             after_jobs: job.after_jobs.clone(),
+            workflow_task: job.workflow_task.clone(),
+            features: job
+                .own_features
+                .iter()
+                .map(|(name, value)| (name.to_owned(), value.to_string()))
+                .collect(),
             driver: job.driver.as_deref().map(Into::into),
             submit_time_ms: Some(job.submit_time.0),
             stages: job.stages.iter().map(Into::into).collect(),
@@ -158,6 +164,13 @@ pub(crate) fn sketch(job: pb::Submission) -> Submission {
         is_open_ended: job.open_ended,
         priority: job.priority,
         after_jobs: job.after_jobs,
+        workflow_task: job.workflow_task,
+        own_features: job
+            .features
+            .into_iter()
+            .filter_map(|(name, text)| Some((name, FeatureValue::parse(&text)?)))
+            .collect(),
+        unfinished: None,
         driver: job.driver.filter(|_| framework == Framework::Spark).map(|driver| {
             let containers = StageRequest::from(driver).containers;
             Box::new(StageRequest { containers, ..StageRequest::named(StageRequest::DRIVER, 1) })

@@ -46,7 +46,10 @@ impl Model {
         // The winner needs twice the votes that chance would give it, up to a cap.
         let cap = if types.len() == 2 { 0.6 } else { 0.5 };
         let least_votes = (2.0 / types.len() as f32).min(cap);
-        match forest.predict(&job.job_vector(), types.len()).filter(|&(_, votes)| votes >= least_votes) {
+        match forest
+            .predict(&job.job_vector(&self.own_columns), types.len())
+            .filter(|&(_, votes)| votes >= least_votes)
+        {
             Some((class, confidence)) => {
                 TypeGuess { name: types[class].name.clone(), confidence, basis: TypeBasis::Classifier }
             }

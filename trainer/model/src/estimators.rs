@@ -3,6 +3,8 @@
 //! Each turns a stage's earlier runs into a sample of what the next run may use, so it gives a whole
 //! distribution. All values here are logarithms.
 
+use crate::forecast::bounded;
+
 const RECENT_RUNS: usize = 20;
 const FEWEST_NEIGHBOURS: usize = 5;
 const NEIGHBOURS_IN_100: usize = 15;
@@ -31,6 +33,10 @@ impl Estimator {
     /// This is the order of `as usize`, and also the order of preference among equals.
     pub const ALL: [Self; 7] =
         [Self::Nearest, Self::LocalCurve, Self::Curve, Self::Recent, Self::All, Self::Request, Self::Trees];
+
+    pub fn name(self) -> &'static str {
+        ["nearest", "local_curve", "curve", "recent", "all", "request", "trees"][self as usize]
+    }
 }
 
 /// The amount of work that each task of a stage has.
@@ -70,6 +76,14 @@ pub(crate) struct Covariates {
 pub(crate) struct Observation {
     pub situation: Covariates,
     pub value: f32,
+}
+
+impl Observation {
+    /// The regressors see what moves a run, so their guess moves with it.
+    pub fn shift(&mut self, step: f32) {
+        self.value = bounded(self.value + step);
+        self.situation.trees = self.situation.trees.map(|trees| trees + step);
+    }
 }
 
 /// A stage's earlier runs, oldest first, with their distances in load from a new run.

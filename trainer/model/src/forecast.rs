@@ -1,7 +1,9 @@
 //! A forecast: the predicted distribution of one target, held as quantiles of its logarithm.
 
-use crate::Estimator;
+use yarnwise_features::CalendarField;
+
 use crate::quantiles::{Quantiles, RISKS};
+use crate::{Estimator, FeatureName};
 
 /// The runs that a forecast is based on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -13,7 +15,7 @@ pub enum ForecastBasis {
     Cluster,
 }
 
-/// A reason why a forecast is above what its estimators say.
+/// A reason why a forecast differs from what its estimators say.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Caution {
     /// A task's input is this many times the largest seen.
@@ -24,6 +26,20 @@ pub enum Caution {
     LatestRunJumped(f32),
     /// Other jobs of its type have used this many times what was expected, since its last run.
     TypeJumped(f32),
+    /// In these circumstances the job uses this many times what it does on average.
+    Effect(Cause, f32),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cause {
+    Calendar(CalendarField),
+    Feature(FeatureName),
+}
+
+impl ForecastBasis {
+    pub fn name(self) -> &'static str {
+        ["job", "job_type", "cluster"][self as usize]
+    }
 }
 
 /// The distribution of one target for one stage.
@@ -33,8 +49,10 @@ pub struct Forecast {
     /// The estimator that had the most weight.
     pub estimator: Estimator,
     pub runs: usize,
-    /// The most that any of those runs used.
+    /// The most that any of those runs would have used, in the circumstances of this one.
     pub highest: f64,
+    /// The owner asks for much more than ever before, and a larger input does not explain it.
+    pub is_request_raised: bool,
     /// The median before any caution.
     pub plain_median: f64,
     /// Each caution comes with the median after it was applied.
@@ -55,6 +73,7 @@ impl Forecast {
             estimator,
             runs,
             highest: value(highest),
+            is_request_raised: false,
             plain_median: 0.0,
             cautions: Vec::new(),
             logarithms,

@@ -4,15 +4,20 @@
 //! regressors. [`OnlineStats`] grows with every outcome. It combines the regressors with estimators
 //! for each recurring job, and weighs them by their record into a [`Forecast`]. A [`ModelFile`] holds both.
 
+mod attribution;
+mod cautions;
 mod classifier;
+mod effects;
 mod estimators;
 mod file;
 mod forecast;
+mod identity;
 mod inferred_history;
 mod job_types;
 mod online_stats;
 mod quantiles;
 mod recurring;
+mod request_class;
 mod series;
 mod stage_record;
 mod stored;
@@ -21,12 +26,14 @@ mod summary;
 mod trees;
 mod type_jump;
 
-use yarnwise_features::{JOB_FEATURES, STAGE_FEATURES, Target};
+use yarnwise_domain::Zone;
+use yarnwise_features::{JOB_FEATURES, OwnColumns, STAGE_FEATURES, Target};
 
+pub use attribution::{Attribution, FeatureName};
 pub use classifier::{Classifier, TypeBasis, TypeGuess};
 pub use estimators::{Estimator, TaskLoad};
 pub use file::{ModelError, ModelFile};
-pub use forecast::{Caution, Forecast, ForecastBasis};
+pub use forecast::{Cause, Caution, Forecast, ForecastBasis};
 pub use job_types::{Centre, JobType, JobTypes, UNKNOWN_TYPE};
 pub use online_stats::{BasePrediction, OnlineStats};
 pub use recurring::Recurring;
@@ -42,15 +49,19 @@ pub struct Model {
     pub classifier: Option<Classifier>,
     /// These are in the order of `Target::ALL`. Each predicts the median of the target's logarithm.
     pub regressors: [Option<Booster>; 3],
+    pub own_columns: OwnColumns,
+    /// The site's time zone, if training was told it.
+    pub zone: Option<Zone>,
 }
 
 impl Model {
     /// Returns the features of the classifier and of each regressor, with their shares of its gain,
     /// largest first.
-    pub fn importance(&self) -> Vec<(&'static str, Vec<(&'static str, f32)>)> {
+    pub fn importance(&self) -> Vec<(&'static str, Vec<(&str, f32)>)> {
         let ranked = |names: &[&'static str], shares: &[f32]| {
+            let names = names.iter().map(|name| self.own_name(name).unwrap_or(name));
             let mut ranked: Vec<_> =
-                names.iter().copied().zip(shares.iter().copied()).filter(|&(_, share)| share > 0.0).collect();
+                names.zip(shares.iter().copied()).filter(|&(_, share)| share > 0.0).collect();
             ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
             ranked
         };

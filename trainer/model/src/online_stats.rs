@@ -8,10 +8,11 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use yarnwise_cache::{Bounded, CacheValue};
-use yarnwise_domain::{Job, Outcome, Shortage, StageRequest, Status, digest};
-use yarnwise_features::{NormalisedJob, Recent, Signature, Target};
+use yarnwise_domain::{Job, Outcome, Shortage, StageRequest, Status, Zone, digest};
+use yarnwise_features::{Identities, NormalisedJob, Recent, Signature, Target};
 use yarnwise_sizing::{History, StageReport};
 
+use crate::effects::Circumstances;
 use crate::estimators::{Covariates, Observation, TaskLoad};
 use crate::forecast::bounded;
 use crate::recurring::{Training, short_key};
@@ -20,15 +21,18 @@ use crate::type_jump::TypeJump;
 use crate::{Caution, Forecast, ForecastBasis, Model, Recurring, StageRecord, TypeGuess, UNKNOWN_TYPE};
 
 pub(crate) const MAX_SIGNATURES: usize = 50_000;
-/// A stage takes about 1 KB at its first run, and 10 KB after two hundred, or 30 KB in a JVM.
+/// A stage takes about 1 KB at its first run, and up to 25 KB after a year, or 45 KB in a JVM.
 pub(crate) const MAX_SIGNATURE_BYTES: usize = 192 << 20;
 pub(crate) const MAX_POOLS: usize = 2_000;
 /// Other jobs' runs must be this many before they may overrule a new job's request.
 const POOLED_RUNS_FOR_SIZING: usize = 20;
+/// The logarithm of the ratio by which a run must be heavier for a JVM not to cover it.
+const FAR_HEAVIER: f32 = 0.22;
 const STAGES_IN_TYPICAL_COST: u32 = 200;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct OnlineStats {
+    pub(crate) identities: Identities,
     pub(crate) recent: Recent,
     pub(crate) recurring: Bounded<Recurring, MAX_SIGNATURES, MAX_SIGNATURE_BYTES>,
     pub(crate) pools: Bounded<PooledStats, MAX_POOLS>,
@@ -94,18 +98,25 @@ impl OnlineStats {
         self.recurring(job)?.stage(&job.submission.stages[stage].name)
     }
 
-    /// Returns the runs that size a JVM. Earlier runs that named no framework count too.
-    pub fn jvm_history(&self, job: &NormalisedJob, stage: usize) -> Cow<'_, History> {
-        match self.recurring(job).zip(self.stage(job, stage)) {
-            Some((known, record)) if record.history.is_empty() => Cow::Owned(record.inferred_history(
-                job.submission,
-                stage,
-                (known.runs, known.last_finish),
-                None,
-            )),
-            Some((_, record)) => Cow::Borrowed(&record.history),
-            None => Cow::default(),
+    /// Returns the runs that size a JVM, and how many times the latest run's memory the calendar and the job's
+    /// features call for. Runs from circumstances that are proven to be heavier are left out. Earlier runs that
+    /// named no framework count too.
+    pub fn jvm_history(&self, job: &NormalisedJob, stage: usize) -> (Cow<'_, History>, f64) {
+        let Some((known, record)) = self.recurring(job).zip(self.stage(job, stage)) else {
+            return (Cow::default(), 1.0);
+        };
+        if record.history.is_empty() {
+            let history =
+                record.inferred_history(job.submission, stage, (known.runs, known.last_finish), None);
+            return (Cow::Owned(history), 1.0);
         }
+        let effects = &record.series[Target::MemoryMb as usize].effects;
+        let (heavier, rise) = effects.heavier_runs(&Circumstances::of(job), FAR_HEAVIER);
+        let history = match heavier.is_empty() {
+            true => Cow::Borrowed(&record.history),
+            false => Cow::Owned(record.history.without_peaks(|peak_mb| heavier.contains(&peak_mb.ln()))),
+        };
+        (history, f64::from(rise).exp())
     }
 
     /// Returns the geometric mean over stages of peak memory times task time times tasks.
@@ -154,7 +165,7 @@ impl OnlineStats {
         let request = &job.submission.stages[stage];
         let load = TaskLoad::new(job.input_bytes(stage), request.tasks);
         let own = self.stage(job, stage);
-        let features = LazyCell::new(|| job.stage_features(stage, &self.recent));
+        let features = LazyCell::new(|| job.stage_features(stage, &self.recent, &model.own_columns));
         let situations = Target::ALL.map(|target| {
             let is_wanted = own.is_none_or(|own| own.series[target as usize].wants_trees(target, used_for));
             let trees = model.regressors[target as usize].as_ref().filter(|_| is_wanted);
@@ -185,9 +196,10 @@ impl OnlineStats {
         let situation = base_prediction.situations[slot];
         let pools = base_prediction.pools.map(|(source, key)| Some((source, self.pools.get(key?)?)));
         let recurring = self.recurring(job);
+        let now = &Circumstances::of(job);
         let own = recurring.and_then(|known| {
             let series = &known.stage(&job.submission.stages[base_prediction.stage].name)?.series[slot];
-            let mut forecast = series.forecast(target, ForecastBasis::Signature, situation)?;
+            let mut forecast = series.forecast(target, ForecastBasis::Signature, situation, now)?;
             let of_type = pools[0].filter(|_| target == Target::MemoryMb);
             if let Some(rise) = of_type.and_then(|(_, pool)| pool.jump.rise(known.last_finish)) {
                 forecast.raise(Caution::TypeJumped(rise.exp()), |_| rise);
@@ -205,7 +217,7 @@ impl OnlineStats {
                 // Any idea of a job's length helps to order it, and harms nothing.
                 let is_enough = pool.series[slot].len() >= POOLED_RUNS_FOR_SIZING
                     || (source, target) == (ForecastBasis::Cluster, Target::Seconds);
-                is_enough.then(|| pool.series[slot].forecast(target, source, situation)).flatten()
+                is_enough.then(|| pool.series[slot].forecast(target, source, situation, now)).flatten()
             })
         })
     }
@@ -235,6 +247,7 @@ impl OnlineStats {
         if let Some(known) = self.recurring_mut(job) {
             known.record_run(job, outcome);
         }
+        self.learn_identity(job, outcome);
     }
 
     /// Records only the memory kills. An incomplete log shows nothing else, and its driver may have
@@ -303,7 +316,7 @@ impl OnlineStats {
             let peaks: f64 = outcome.stages.iter().filter_map(|stage| stage.peak_memory_mb).sum();
             self.origin =
                 digest([self.origin, submission.timed_key().0, peaks.to_bits()].map(u64::to_le_bytes));
-            if let Some(signature) = NormalisedJob::new(submission).signature {
+            if let Some(signature) = self.identify(submission, &Zone::default()).signature {
                 keys.entry(signature.0).or_default().push(short_key(submission));
             }
         }
@@ -333,6 +346,7 @@ impl OnlineStats {
     /// Takes the other's records wherever this has none from its own outcomes, in place of any that
     /// were taken before. Call the result on `self` until it returns false.
     pub fn stepwise_merge(&self, other: Self) -> impl FnMut(&mut Self) -> bool + use<> {
+        let mut identities = self.identities.stepwise_merge(other.identities);
         let mut recent = self.recent.stepwise_merge(other.recent);
         let mut recurring = self.recurring.stepwise_merge(other.recurring);
         let mut pools = self.pools.stepwise_merge(other.pools);
@@ -341,7 +355,10 @@ impl OnlineStats {
             if !stats.has_own_cost {
                 stats.typical_cost = other.typical_cost;
             }
-            recent(&mut stats.recent) || recurring(&mut stats.recurring) || pools(&mut stats.pools)
+            identities(&mut stats.identities)
+                || recent(&mut stats.recent)
+                || recurring(&mut stats.recurring)
+                || pools(&mut stats.pools)
         }
     }
 
@@ -355,6 +372,7 @@ impl OnlineStats {
             })
         });
         let mut first_runs = runs;
+        let now = Circumstances::of(job);
         let mut jump_report = None;
         let known = self.recurring_mut(job);
         if let Some((previous, record)) =
@@ -366,7 +384,7 @@ impl OnlineStats {
                     first_runs[target as usize] = None;
                 }
                 if let Some(run) = runs[target as usize] {
-                    series.record(target, ForecastBasis::Signature, run);
+                    series.record_own(target, run, &now);
                 }
             }
             let memory = &record.series[Target::MemoryMb as usize];
@@ -380,7 +398,7 @@ impl OnlineStats {
             let pool = self.pools.change(key);
             for (target, series) in Target::ALL.into_iter().zip(&mut pool.series) {
                 if let Some(run) = first_runs[target as usize] {
-                    series.record(target, source, run);
+                    series.record_pooled(target, source, run);
                 }
             }
             if let (ForecastBasis::JobType, Some((previous, jump))) = (source, jump_report) {

@@ -90,6 +90,25 @@ impl Recurring {
         }
     }
 
+    /// Takes in the runs that were filed under another name.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        for theirs in &other.stages {
+            if let Some(own) = self.stage_mut(&theirs.name) {
+                own.absorb(theirs);
+            }
+        }
+        self.runs += other.runs;
+        self.training.origin = self.training.origin.max(other.training.origin);
+        self.training.jobs.extend(other.training.jobs);
+        self.training.jobs.sort_unstable();
+        if other.last_finish >= self.last_finish {
+            (self.latest, self.last_job, self.last_finish) =
+                (other.latest, other.last_job, other.last_finish);
+            self.evidence.splice(..0, other.evidence);
+            self.evidence.truncate(RUNS_THAT_VOTE_ON_TYPE);
+        }
+    }
+
     pub fn stage(&self, name: &str) -> Option<&StageRecord> {
         self.stages.iter().find(|known| known.name == name)
     }

@@ -5,9 +5,12 @@
 use yarnwise_cache::vector_bytes;
 use yarnwise_features::Target;
 
+use crate::cautions::{extrapolate, raise_for_larger_request, tail_weight};
+use crate::effects::{Circumstances, Effects};
 use crate::estimators::{Covariates, Estimator, Neighbours, Observation};
 use crate::online_stats::PredictionUse;
 use crate::quantiles::{self, RISKS};
+use crate::request_class::{is_far, like_runs};
 use crate::streak::{Residual, Streak};
 use crate::{Caution, Forecast, ForecastBasis};
 
@@ -18,13 +21,16 @@ const SHORT_RECORD: usize = 20;
 const SHARPNESS: f32 = 0.5;
 /// An estimator with less than this share of the leader's weight is left out.
 const LEAST_WEIGHT: f32 = 0.1;
+/// A forecast's tail allows for an effect that is off by so many standard errors.
+const STANDARD_ERRORS: f32 = 2.5;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Series {
-    /// The oldest run comes first.
+    /// The oldest run comes first. The effects have been taken out of each.
     pub(crate) runs: Vec<Observation>,
     pub(crate) losses: [f32; Estimator::ALL.len()],
     pub(crate) streak: Streak,
+    pub(crate) effects: Effects,
 }
 
 struct Hyperparameters {
@@ -64,12 +70,24 @@ impl Series {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        vector_bytes(&self.runs)
+        vector_bytes(&self.runs) + self.effects.heap_bytes()
     }
 
     pub fn keep_latest(&mut self, count: usize) {
-        let runs = self.runs.split_off(self.len().saturating_sub(count));
-        *self = Self { runs, ..Self::default() };
+        let mut runs = self.runs.split_off(self.len().saturating_sub(count));
+        let mut effects = std::mem::take(&mut self.effects);
+        effects.start_anew(&mut runs);
+        *self = Self { runs, effects, ..Self::default() };
+    }
+
+    /// Learns from all the runs of another series of the same job.
+    pub fn absorb(&mut self, target: Target, other: &Self) {
+        for (back, mut run) in other.runs.iter().copied().rev().enumerate().rev() {
+            let (measured, then) =
+                other.effects.recall(back).unwrap_or((run.value, Circumstances::default()));
+            run.shift(measured - run.value);
+            self.record_own(target, run, &then);
+        }
     }
 
     /// Returns whether a job's own series would use the regressor's prediction.
@@ -86,24 +104,112 @@ impl Series {
         self.streak.jump()
     }
 
-    pub fn record(&mut self, target: Target, source: ForecastBasis, run: Observation) {
+    /// Records a new job's first run among those of others. Unrelated jobs differ anyway, so neither streaks nor
+    /// effects mean anything here.
+    pub fn record_pooled(&mut self, target: Target, source: ForecastBasis, run: Observation) {
         let parameters = hyperparameters(target, source);
-        let neighbours = Neighbours::new(&self.runs, run.situation);
-        // Unrelated jobs differ anyway, so a streak among them means nothing.
-        if source == ForecastBasis::Signature {
-            let leaders = ranking(&parameters, self.losses);
-            self.streak.observe(&self.runs, &neighbours, leaders, run);
+        if !follows_trees(target, source, run.situation) {
+            update_losses(
+                &mut self.losses,
+                &parameters,
+                &Neighbours::new(&self.runs, run.situation),
+                run.value,
+            );
         }
-        update_losses(&mut self.losses, &parameters, &neighbours, run.value);
         let surplus = (self.runs.len() + 1).saturating_sub(parameters.kept_runs);
         self.runs.drain(..surplus);
         self.runs.push(run);
-        self.streak.follow_level(&mut self.runs);
+    }
+
+    pub fn record_own(&mut self, target: Target, mut run: Observation, now: &Circumstances) {
+        let parameters = hyperparameters(target, ForecastBasis::Signature);
+        let (measured, requested) = (run.value, run.situation.requested);
+        run.shift(-self.effects.shift(now));
+        let like = like_runs(&self.runs, requested);
+        let earlier = like.as_deref().unwrap_or(&self.runs);
+        let neighbours = Neighbours::new(earlier, run.situation);
+        // The first run at a very different request may be another job's, so it starts no streak.
+        let is_stranger = earlier.iter().all(|other| is_far(other, requested));
+        if !is_stranger {
+            self.streak.observe(earlier, &neighbours, ranking(&parameters, self.losses), run);
+        }
+        update_losses(&mut self.losses, &parameters, &neighbours, run.value);
+        while self.runs.len() >= parameters.kept_runs {
+            self.effects.retire_oldest(&self.runs);
+            self.runs.remove(0);
+        }
+        self.runs.push(run);
+        if target != Target::Cores {
+            self.effects.record(measured, now);
+            // Only a surprise in memory can kill the next such run.
+            let is_urgent = target == Target::MemoryMb && self.jump().is_some();
+            if (is_urgent || self.effects.is_refit_due()) && self.effects.refit(&mut self.runs) {
+                self.streak = Streak::default();
+            }
+        }
+        self.streak.follow_level(&mut self.runs, |other| like.is_none() || !is_far(other, requested));
+    }
+
+    pub fn forecast(
+        &self,
+        target: Target,
+        source: ForecastBasis,
+        mut situation: Covariates,
+        now: &Circumstances,
+    ) -> Option<Forecast> {
+        if source != ForecastBasis::Signature {
+            let neighbours = Neighbours::new(&self.runs, situation);
+            let by_trees = follows_trees(target, source, situation)
+                .then(|| self.by_trees(source, &neighbours, situation));
+            return by_trees.flatten().or_else(|| self.blend(target, source, &self.runs, &neighbours));
+        }
+        let effects = self.effects.of(now);
+        let shift: f32 = effects.iter().map(|effect| effect.shift).sum();
+        situation.trees = situation.trees.map(|trees| trees - shift);
+        let mixed = self.effects.with_unknown_effects(&self.runs, now);
+        let runs = mixed.as_deref().unwrap_or(&self.runs);
+        let like = like_runs(runs, situation.requested);
+        let runs = like.as_deref().unwrap_or(runs);
+        let neighbours = Neighbours::new(runs, situation);
+        let mut forecast = self.blend(target, source, runs, &neighbours)?;
+        if target != Target::Cores {
+            extrapolate(&mut forecast, &neighbours);
+        }
+        if target == Target::MemoryMb {
+            raise_for_larger_request(&mut forecast, runs, situation);
+            if let Some((jump, _)) = self.jump() {
+                let rise = jump.over_median.min((forecast.highest / forecast.median()).ln() as f32).max(0.0);
+                forecast.raise(Caution::LatestRunJumped(jump.over_median.exp()), |_| rise);
+            }
+        }
+        for effect in effects {
+            let margin = STANDARD_ERRORS * effect.standard_error + effect.beyond;
+            let caution = Caution::Effect(effect.cause, effect.shift.exp());
+            forecast.raise(caution, |risk| effect.shift + margin * tail_weight(risk));
+        }
+        forecast.highest *= f64::from(shift).exp();
+        Some(forecast)
+    }
+
+    /// Takes the regressor's prediction as the median, and its errors on other jobs as the spread around that.
+    fn by_trees(&self, source: ForecastBasis, neighbours: &Neighbours, now: Covariates) -> Option<Forecast> {
+        let mut sample = Vec::with_capacity(self.runs.len());
+        neighbours.sample(Estimator::Trees, &mut sample);
+        let median = now.trees.filter(|_| !sample.is_empty())?;
+        let spread = quantiles::of_sample(&mut sample, hyperparameters(Target::Seconds, source).prior_scale);
+        let bias = spread[RISKS.partition_point(|&risk| risk > 0.5)] - median;
+        let highest = self.runs.iter().map(|run| run.value).reduce(f32::max)?;
+        Some(Forecast::new(source, Estimator::Trees, self.len(), highest, spread.map(|value| value - bias)))
     }
 
     /// Averages the estimators' quantiles, with weights from their losses.
-    pub fn forecast(&self, target: Target, source: ForecastBasis, now: Covariates) -> Option<Forecast> {
-        let neighbours = Neighbours::new(&self.runs, now);
+    fn blend(
+        &self,
+        target: Target,
+        source: ForecastBasis,
+        runs: &[Observation],
+        neighbours: &Neighbours,
+    ) -> Option<Forecast> {
         let mut sample = Vec::with_capacity(self.runs.len());
         let parameters = hyperparameters(target, source);
         let mut weighted_sums = [0.0; RISKS.len()];
@@ -111,7 +217,7 @@ impl Series {
         let mut leader = None;
         let mut blended = 0;
         let mut losses = self.losses;
-        if self.runs.len() < SHORT_RECORD {
+        if runs.len() < SHORT_RECORD {
             // A few runs tell estimators apart poorly, so the spread of each one's sample counts too.
             for &estimator in parameters.estimators {
                 neighbours.sample(estimator, &mut sample);
@@ -135,28 +241,21 @@ impl Series {
                 blended += 1;
             }
         }
-        let highest = self.runs.iter().map(|run| run.value).reduce(f32::max)?;
-        let mut forecast = Forecast::new(
+        let highest = runs.iter().map(|run| run.value).reduce(f32::max)?;
+        Some(Forecast::new(
             source,
             leader?.0,
-            self.runs.len(),
+            runs.len(),
             highest,
             weighted_sums.map(|sum| sum / total_weight),
-        );
-        if target != Target::Cores && source == ForecastBasis::Signature {
-            extrapolate(&mut forecast, &neighbours);
-        }
-        if (target, source) == (Target::MemoryMb, ForecastBasis::Signature) {
-            raise_for_larger_request(&mut forecast, &self.runs, now);
-        }
-        if (target, source) == (Target::MemoryMb, ForecastBasis::Signature)
-            && let Some((jump, _)) = self.jump()
-        {
-            let rise = jump.over_median.min(highest - forecast.median().ln() as f32).max(0.0);
-            forecast.raise(Caution::LatestRunJumped(jump.over_median.exp()), |_| rise);
-        }
-        Some(forecast)
+        ))
     }
+}
+
+/// Says whether a new job's length is the regressor's to predict. Other jobs' latest runs would mislead: of a burst
+/// that is still going, only the short ones have ended.
+fn follows_trees(target: Target, source: ForecastBasis, now: Covariates) -> bool {
+    target == Target::Seconds && source != ForecastBasis::Signature && now.trees.is_some()
 }
 
 /// Scores each estimator on a run that it has not seen. One without a sample scores as the worst.
@@ -198,38 +297,4 @@ fn scatter(sample: &[f32]) -> f32 {
     let count = sample.len().max(1) as f32;
     let mean = sample.iter().sum::<f32>() / count;
     sample.iter().map(|value| (value - mean).abs()).sum::<f32>() / count
-}
-
-/// Raises the tail if the owner asks for much more than ever before, since the job may have changed.
-fn raise_for_larger_request(forecast: &mut Forecast, runs: &[Observation], now: Covariates) {
-    const SIGNIFICANT_RATIO: f32 = 1.25;
-    let most = runs.iter().filter_map(|run| run.situation.requested).reduce(f32::max);
-    let Some(gap) =
-        now.requested.zip(most).map(|(now, most)| now - most).filter(|gap| gap.exp() > SIGNIFICANT_RATIO)
-    else {
-        return;
-    };
-    let explained = forecast
-        .cautions
-        .iter()
-        .map(|(caution, _)| if let Caution::LargerInput(times) = caution { times.ln() } else { 0.0 });
-    let unexplained = gap - explained.sum::<f32>();
-    if unexplained > 0.0 {
-        forecast.raise(Caution::LargerRequest(gap.exp()), |risk| unexplained * tail_weight(risk));
-    }
-}
-
-/// Returns a weight that rises from 0 at the median to 1 at a risk of zero.
-fn tail_weight(risk: f32) -> f32 {
-    (1.0 - 2.0 * risk).max(0.0).powi(4)
-}
-
-/// Raises a forecast for a load beyond those seen. The median follows a straight line. The tail allows
-/// for demand that grows as fast as the input, and more so when the earlier loads span a narrow range.
-fn extrapolate(forecast: &mut Forecast, neighbours: &Neighbours) {
-    const NEGLIGIBLE: f32 = 0.05;
-    let Some((gap, span)) = neighbours.beyond().filter(|&(gap, _)| gap > NEGLIGIBLE) else { return };
-    let shift = neighbours.line().map_or(0.0, |line| (line - forecast.median().ln() as f32).clamp(0.0, gap));
-    let unexplained = (gap - shift) * gap / (gap + span);
-    forecast.raise(Caution::LargerInput(gap.exp()), |risk| shift + unexplained * tail_weight(risk));
 }

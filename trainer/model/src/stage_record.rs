@@ -2,6 +2,7 @@
 //! its memory.
 
 use yarnwise_domain::{JobKey, StageOutcome};
+use yarnwise_features::Target;
 use yarnwise_sizing::History;
 
 use crate::TaskLoad;
@@ -60,6 +61,16 @@ impl StageRecord {
     pub(crate) fn bytes(&self) -> usize {
         let series_bytes: usize = self.series.iter().map(Series::heap_bytes).sum();
         size_of::<Self>() + self.name.len() + series_bytes + self.history.heap_bytes()
+    }
+
+    pub(crate) fn absorb(&mut self, other: &Self) {
+        for (target, series) in Target::ALL.into_iter().zip(&mut self.series) {
+            series.absorb(target, &other.series[target as usize]);
+        }
+        self.history.adopt(&other.history);
+        self.kill = self.kill.into_iter().chain(other.kill).max_by_key(|kill| kill.memory_mb);
+        self.strain = self.strain.or(other.strain);
+        self.comfort = other.comfort.or(self.comfort);
     }
 
     /// Returns the container size of the latest run that succeeded without strain.

@@ -3,7 +3,6 @@
 //! All values here are logarithms.
 
 use crate::estimators::{Estimator, Neighbours, Observation};
-use crate::forecast::bounded;
 use crate::quantiles::within_sample;
 
 /// This share of runs lies beyond each edge of the usual range.
@@ -67,8 +66,9 @@ impl Streak {
         }
     }
 
-    /// Moves the older runs to the new level, which keeps what they show of spread and of input size.
-    pub fn follow_level(&mut self, runs: &mut [Observation]) {
+    /// Moves the older runs that are the same job's to the new level, which keeps what they show of spread and of
+    /// input size.
+    pub fn follow_level(&mut self, runs: &mut [Observation], is_same_job: impl Fn(&Observation) -> bool) {
         let Some(latest) = self.0.last() else { return };
         let needed = match latest.over_edge > 0.0 {
             true if self.0.iter().all(Residual::is_jump) => JUMPS_TO_RISE,
@@ -78,13 +78,10 @@ impl Streak {
         if self.0.len() < needed {
             return;
         }
-        let older = runs.len().saturating_sub(self.0.len());
         let mut residuals: Vec<f32> = self.0.drain(..).map(|run| run.over_median).collect();
         let step = within_sample(&mut residuals, 0.5);
-        for run in &mut runs[..older] {
-            run.value = bounded(run.value + step);
-            // The regressors see recent runs, and so follow by themselves.
-            run.situation.trees = run.situation.trees.map(|trees| trees + step);
+        for run in runs.iter_mut().rev().filter(|run| is_same_job(run)).skip(residuals.len()) {
+            run.shift(step);
         }
     }
 }

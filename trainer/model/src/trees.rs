@@ -2,6 +2,8 @@
 
 use std::hint::select_unpredictable;
 
+use yarnwise_features::FIRST_GUESS;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Node {
     pub feature: u16,
@@ -11,11 +13,22 @@ pub struct Node {
     pub left: u32,
     pub right: u32,
     pub missing_goes_left: bool,
+    /// So many in 255 of the training rows that came here went left.
+    pub share_left: u8,
 }
 
 impl Node {
+    pub const EVEN_SHARE: u8 = 128;
+
     pub fn leaf(value: f32) -> Self {
-        Self { feature: 0, value, left: 0, right: 0, missing_goes_left: false }
+        Self { feature: 0, value, left: 0, right: 0, missing_goes_left: false, share_left: Self::EVEN_SHARE }
+    }
+
+    #[inline]
+    pub(crate) fn child(&self, row: &[f32]) -> u32 {
+        let value = row[usize::from(self.feature)];
+        let goes_left = (value < self.value) | (value.is_nan() & self.missing_goes_left);
+        select_unpredictable(goes_left, self.left, self.right)
     }
 }
 
@@ -49,10 +62,7 @@ fn for_each_leaf(trees: &[Tree], row: &[f32], mut visit: impl FnMut(f32)) {
             is_moving = false;
             for (tree, position) in trees.iter().zip(&mut positions) {
                 let node = &tree.0[*position as usize];
-                let value = row[usize::from(node.feature)];
-                let goes_left = (value < node.value) | (value.is_nan() & node.missing_goes_left);
-                let child = select_unpredictable(goes_left, node.left, node.right);
-                *position = select_unpredictable(node.left == 0, *position, child);
+                *position = select_unpredictable(node.left == 0, *position, node.child(row));
                 is_moving |= node.left != 0;
             }
         }
@@ -66,6 +76,8 @@ fn for_each_leaf(trees: &[Tree], row: &[f32], mut visit: impl FnMut(f32)) {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Booster {
     pub base: f32,
+    /// The trees predict the difference from a row's first guess.
+    pub is_relative: bool,
     pub trees: Vec<Tree>,
     /// Each feature's share of the gain from all splits.
     pub importance: Vec<f32>,
@@ -73,7 +85,7 @@ pub struct Booster {
 
 impl Booster {
     pub fn predict(&self, row: &[f32]) -> f32 {
-        let mut sum = self.base;
+        let mut sum = self.base + if self.is_relative { row[FIRST_GUESS] } else { 0.0 };
         for_each_leaf(&self.trees, row, |leaf| sum += leaf);
         sum
     }

@@ -12,9 +12,10 @@ use yarnwise_hadoop::{MapReduceSettings, properties::expand, site, workflow};
 use crate::source::LogStream;
 use crate::{Files, MAX_RECORD_BYTES, Notes};
 
-const KEPT: [&str; 32] = [
+const KEPT: [&str; 34] = [
     workflow::AIRFLOW_DAG,
     workflow::AIRFLOW_RUN,
+    workflow::AIRFLOW_TASK,
     "hive.query.string",
     "mapred.child.java.opts",
     "mapreduce.job.heap.memory-mb.ratio",
@@ -33,6 +34,7 @@ const KEPT: [&str; 32] = [
     "mapreduce.reduce.resource.vcores",
     "mapreduce.task.io.sort.mb",
     workflow::QUERY,
+    workflow::OOZIE_ACTION,
     workflow::OOZIE_JOB,
     "yarn.app.mapreduce.am.resource.mb",
     "yarn.nodemanager.elastic-memory-control.enabled",
@@ -47,12 +49,14 @@ const KEPT: [&str; 32] = [
     "yarn.scheduler.minimum-allocation-mb",
 ];
 /// These values are stored, so expanding a variable in them could store a password.
-const NEVER_EXPANDED: [&str; 6] = [
+const NEVER_EXPANDED: [&str; 8] = [
     "hive.query.string",
     "mapreduce.job.tags",
     workflow::AIRFLOW_DAG,
     workflow::AIRFLOW_RUN,
+    workflow::AIRFLOW_TASK,
     workflow::QUERY,
+    workflow::OOZIE_ACTION,
     workflow::OOZIE_JOB,
 ];
 const DEFAULT_MASTER_MB: u32 = 1536;
@@ -151,6 +155,10 @@ impl Configuration {
 
     pub fn workflow(&self, job_name: &str) -> String {
         workflow::run_of(job_name, |key| self.get(key))
+    }
+
+    pub fn workflow_task(&self) -> String {
+        workflow::task_of(|key| self.get(key))
     }
 
     pub fn tags(&self) -> &str {

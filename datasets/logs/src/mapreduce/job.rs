@@ -117,6 +117,7 @@ impl JobLog {
             workflow: configuration.workflow(&self.submission.name),
             submission: Submission {
                 submit_time,
+                workflow_task: configuration.workflow_task(),
                 framework: Framework::MapReduce,
                 site: configuration.site(),
                 ..self.submission

@@ -293,6 +293,9 @@ impl Application {
             attempts,
             ..Job::default()
         };
+        if job.submission.workflow_task.is_empty() {
+            job.submission.workflow_task = workflow::task_of(|key| Some(settings.text(key)));
+        }
         job.workflow = workflow::run_of(&job.submission.name, |key| Some(settings.text(key)));
         tags::restore(&mut job, settings.text("yarn.tags"));
         let is_restarted =

@@ -9,6 +9,7 @@ use yarnwise_domain::{Job, JobGraph, JobKey, StageOutcome, StageRequest, Status,
 use yarnwise_hadoop::java_options;
 use yarnwise_text::template;
 
+use super::columns::FEATURE_COLUMNS;
 use super::dialect::Dialect;
 use super::{COLUMNS, Cell, Column, TableOptions};
 use crate::{LogError, Notes};
@@ -101,7 +102,16 @@ impl<'o> TableBuilder<'o> {
             }
         }
         self.take_partition(path);
-        self.partition.retain(|(key, _)| columns.iter().flatten().all(|column| column.name != key.name));
+        self.partition.retain(|(key, _)| columns.iter().flatten().all(|column| !std::ptr::eq(*column, *key)));
+        for name in &self.options.features {
+            let wanted = self.options.column(name);
+            let mut all = columns.iter().flatten().chain(self.partition.iter().map(|(column, _)| column));
+            if !all.any(|column| {
+                column.name == "own_features" || wanted.is_some_and(|own| std::ptr::eq(own, *column))
+            }) {
+                self.notes.remark(format!("it has no column {name:?} to take as a feature"));
+            }
+        }
         for Column { name, .. } in &COLUMNS {
             let all = columns.iter().flatten().chain(self.partition.iter().map(|(column, _)| column));
             match all.filter(|column| column.name == *name).count() {
@@ -134,7 +144,16 @@ impl<'o> TableBuilder<'o> {
         row.submission.stages = vec![StageRequest::named(StageRequest::DEFAULT_NAME, 1)];
         row.outcome.stages = vec![StageOutcome::default()];
         let mut fault = damage;
+        let mut features = Vec::new();
         let mut fill = |column: &Column, cell: Cell| {
+            let names = self.options.features.iter().zip(&FEATURE_COLUMNS);
+            if let Some((name, _)) = { names }.find(|(_, own)| std::ptr::eq(*own, column)) {
+                match self.dialect.feature(column, cell) {
+                    Ok(value) => features.extend(value.map(|value| (name, value))),
+                    Err(why) => _ = fault.get_or_insert(format!("{name} {why}")),
+                }
+                return;
+            }
             let value = self.dialect.interpret(column, cell).map_err(|why| format!("{} {why}", column.name));
             let set = value
                 .and_then(|value| if value.is_blank() { Ok(()) } else { column.set(&mut row, 0, &value) });
@@ -149,6 +168,9 @@ impl<'o> TableBuilder<'o> {
             if !cell.is_blank() {
                 fill(column, cell);
             }
+        }
+        for (name, value) in features {
+            row.submission.own_features.add(name, value);
         }
         let key = row.submission.key();
         let has_time = row.submission.submit_time != UNSET;

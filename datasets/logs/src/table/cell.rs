@@ -33,7 +33,7 @@ impl<'a> Cell<'a> {
         matches!(self, Self::Empty) || matches!(self, Self::Text(text) if text.trim().is_empty())
     }
 
-    fn shown(&self) -> String {
+    pub(super) fn shown(&self) -> String {
         match self {
             Self::Empty => String::new(),
             Self::Text(text) => text.to_string(),

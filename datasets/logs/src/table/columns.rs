@@ -1,6 +1,6 @@
 //! The job table's columns, each mapped to the field of a `Job` that it reads and writes.
 
-use yarnwise_domain::Job;
+use yarnwise_domain::{Job, MAX_OWN_FEATURES};
 
 use super::cell::{Cell, Kind, Value};
 
@@ -8,6 +8,8 @@ pub struct Column {
     pub name: &'static str,
     /// The value belongs to the job and not to a stage, so it is the same on each of the job's rows.
     pub(super) is_of_job: bool,
+    /// The value is known only once the job has finished.
+    pub(super) is_outcome: bool,
     kind: fn() -> Kind,
     get: for<'a> fn(&'a Job, usize) -> Cell<'a>,
     set: fn(&mut Job, usize, &Cell) -> Result<(), String>,
@@ -31,12 +33,17 @@ fn kind_of<T: Value>(_field: fn(&Job) -> &T) -> Kind {
     T::KIND
 }
 
+const fn is_in_outcome(path: &str) -> bool {
+    matches!(path.as_bytes(), [b'o', b'u', b't', b'c', b'o', b'm', b'e', ..])
+}
+
 /// Makes the column of a field in a part that a job may lack. Setting a value adds the part.
 macro_rules! optional_column {
     ($name:literal, $($part:ident).+ => $($field:ident).+) => {
         Column {
             name: $name,
             is_of_job: true,
+            is_outcome: is_in_outcome(stringify!($($part).+)),
             kind: || kind_of(|job| &job.$($part).+.as_ref().expect("only its type is wanted").$($field).+),
             get: |job, _| job.$($part).+.as_ref().map_or(Cell::Empty, |part| part.$($field).+.to_cell()),
             set: |job, _, cell| {
@@ -51,6 +58,7 @@ macro_rules! column {
         Column {
             name: $name,
             is_of_job: false,
+            is_outcome: is_in_outcome(stringify!($part)),
             kind: || kind_of(|job| &job.$part.stages[0].$($field).+),
             get: |job, stage| job.$part.stages[stage].$($field).+.to_cell(),
             set: |job, stage, cell| Value::from_cell(cell).map(|value| job.$part.stages[stage].$($field).+ = value),
@@ -60,6 +68,7 @@ macro_rules! column {
         Column {
             name: $name,
             is_of_job: true,
+            is_outcome: is_in_outcome(stringify!($($field).+)),
             kind: || kind_of(|job| &job.$($field).+),
             get: |job, _| job.$($field).+.to_cell(),
             set: |job, _, cell| Value::from_cell(cell).map(|value| job.$($field).+ = value),
@@ -67,7 +76,7 @@ macro_rules! column {
     };
 }
 
-pub static COLUMNS: [Column; 80] = [
+pub static COLUMNS: [Column; 82] = [
     column!("job_id", submission.job_id),
     column!("stage", submission.stages.name),
     column!("name", submission.name),
@@ -148,7 +157,21 @@ pub static COLUMNS: [Column; 80] = [
     optional_column!("driver_advised_mb", outcome.driver => advised_mb),
     optional_column!("driver_advised_heap_mb", outcome.driver => advised_heap_mb),
     column!("workflow", workflow),
+    column!("workflow_task", submission.workflow_task),
+    column!("own_features", submission.own_features),
 ];
+
+/// These stand for the columns that `--feature` names, in its order. The builder sets their values itself.
+pub(super) static FEATURE_COLUMNS: [Column; MAX_OWN_FEATURES] = [const {
+    Column {
+        name: "a feature",
+        is_of_job: true,
+        is_outcome: false,
+        kind: || Kind::Real,
+        get: |_, _| Cell::Empty,
+        set: |_, _, _| Ok(()),
+    }
+}; _];
 
 /// Only a dataset has these columns: a job from a table has no application master, and no trace.
 pub static DATASET_COLUMNS: [Column; 11] = [

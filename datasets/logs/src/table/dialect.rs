@@ -1,7 +1,10 @@
 //! Infers a table's decimal mark and date order. An ambiguous cell follows the unambiguous ones, and is
 //! refused if nothing settles it.
 
+use yarnwise_domain::FeatureValue;
+
 use super::numbers::{amount, shown_mark};
+use super::own_features::feature_value;
 use super::times::{self, shown_order};
 use super::{Cell, Column, DateOrder, DecimalMark, Kind, TableOptions};
 
@@ -88,6 +91,17 @@ impl<'a> Dialect<'a> {
             _ => return Ok(cell),
         };
         value.map_err(|why| cell.refuse(why))
+    }
+
+    /// A feature's cell is a number if it is written like one, and otherwise a category.
+    pub fn feature(&mut self, column: &Column, cell: Cell) -> Result<Option<FeatureValue>, String> {
+        let digits = cell.word().unwrap_or_default().trim_start_matches('-');
+        let is_decimal = digits.split_once(['.', ',']).is_some_and(|(whole, fraction)| {
+            [whole, fraction]
+                .iter()
+                .all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit()))
+        });
+        Ok(feature_value(&if is_decimal { self.interpret(column, cell)? } else { cell }))
     }
 
     fn number<'c>(&self, text: &str, column: &Column) -> Result<Cell<'c>, &'static str> {

@@ -12,6 +12,7 @@ mod json;
 mod limits;
 mod numbers;
 mod options;
+mod own_features;
 mod quoting;
 mod spreadsheet;
 mod times;

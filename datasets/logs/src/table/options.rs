@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use yarnwise_text::suggestion;
 
+use super::columns::FEATURE_COLUMNS;
 use super::{COLUMNS, Column, DateOrder, DecimalMark};
 use yarnwise_domain::Zone;
 
@@ -17,6 +18,8 @@ pub struct TableOptions {
     pub dates: Option<DateOrder>,
     /// The zone of times that name none.
     pub zone: Option<Zone>,
+    /// The columns that are the user's own features.
+    pub features: Vec<String>,
 }
 
 /// Maps one of our columns to a table's own header. It is written `ours=theirs`.
@@ -45,7 +48,7 @@ impl FromStr for Renaming {
 }
 
 /// `Job ID`, `jobId` and `job_id` are one header.
-fn is_same(a: &str, b: &str) -> bool {
+pub(super) fn is_same(a: &str, b: &str) -> bool {
     fn letters(header: &str) -> impl Iterator<Item = char> {
         header
             .chars()
@@ -62,6 +65,11 @@ fn by_name(header: &str) -> Option<&'static Column> {
 
 impl TableOptions {
     pub fn column(&self, header: &str) -> Option<&'static Column> {
+        let feature = || self.features.iter().position(|name| is_same(name, header));
+        self.job_column(header).or_else(|| FEATURE_COLUMNS.get(feature()?))
+    }
+
+    pub(super) fn job_column(&self, header: &str) -> Option<&'static Column> {
         let renaming = self.columns.iter().find(|renaming| is_same(&renaming.theirs, header));
         by_name(renaming.map_or(header, |renaming| renaming.ours))
     }

@@ -99,6 +99,7 @@ impl DagLog {
         let setting =
             |key: &str| if key == workflow::QUERY { query } else { Some(session.settings.text(key)) };
         job.workflow = workflow::run_of("", setting);
+        job.submission.workflow_task = workflow::task_of(setting);
         job.outcome.status = self.status.filter(|_| self.finish.is_some()).unwrap_or(Status::Incomplete);
         job.outcome.start_time = self.start;
         job.outcome.finish_time = self.finish.filter(|_| job.is_complete());

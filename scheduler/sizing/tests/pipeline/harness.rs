@@ -106,9 +106,11 @@ impl Job {
             stage: 0,
             jvm: Jvm::of(&self.submission, 0).unwrap(),
             history: &self.history,
-            forecast: self
-                .forecast_mb
-                .map(|size_mb| PeakForecast { median_mb: size_mb, within_risk_mb: size_mb }),
+            forecast: self.forecast_mb.map(|size_mb| PeakForecast {
+                median_mb: size_mb,
+                within_risk_mb: size_mb,
+                rise: 1.0,
+            }),
             limits: self.sizing.limits(&self.submission, 0),
             max_cut: self.sizing.max_cut.unwrap_or(Sizing::JVM_MAX_CUT),
             rerun,

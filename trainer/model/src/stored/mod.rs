@@ -2,6 +2,7 @@
 //!
 //! This is the layout of version 2. [`v1`] reads version 1, and migrates it.
 
+mod effects;
 mod online_stats;
 mod schema;
 mod trained;

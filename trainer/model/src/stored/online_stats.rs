@@ -3,11 +3,12 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use yarnwise_cache::Bounded;
 use yarnwise_domain::{Submission, Timestamp};
-use yarnwise_features::{Profile, Recent};
+use yarnwise_features::{Identities, Profile, Recent};
 use yarnwise_sizing::History;
 use yarnwise_storage::job::{SubmissionRecord, TimestampRecord};
 use yarnwise_storage::stored_as;
 
+use crate::effects::Effects;
 use crate::estimators::{Covariates, Observation};
 use crate::job_types::TypeEvidence;
 use crate::online_stats::{MAX_POOLS, MAX_SIGNATURE_BYTES, MAX_SIGNATURES, PooledStats};
@@ -38,6 +39,8 @@ stored_as! {
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "OnlineStats")]
 struct OnlineStatsRecord {
+    #[serde(default)]
+    identities: Identities,
     recent: Recent,
     recurring: Bounded<Recurring, MAX_SIGNATURES, MAX_SIGNATURE_BYTES>,
     pools: Bounded<PooledStats, MAX_POOLS>,
@@ -133,6 +136,8 @@ struct SeriesRecord {
     /// The losses are those of the estimators nearest, local curve, curve, recent, all, request and trees.
     losses: [f32; 7],
     streak: Streak,
+    #[serde(default, skip_serializing_if = "Effects::is_empty")]
+    effects: Effects,
 }
 
 #[derive(Serialize, Deserialize)]

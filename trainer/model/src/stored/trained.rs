@@ -1,8 +1,8 @@
 //! The storage types of what training fits: job types, trees and the summary.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use yarnwise_domain::Timestamp;
-use yarnwise_features::Profile;
+use yarnwise_domain::{Timestamp, Zone};
+use yarnwise_features::{OwnColumns, Profile};
 use yarnwise_storage::job::TimestampRecord;
 use yarnwise_storage::stored_as;
 
@@ -73,20 +73,38 @@ struct ModelRecord<Types, Classifier, Regressors> {
     types: Types,
     classifier: Classifier,
     regressors: Regressors,
+    #[serde(default)]
+    own_columns: OwnColumns,
+    time_zone: Option<String>,
 }
 
 impl Serialize for Model {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { types, classifier, regressors } = self;
-        ModelRecord { features: FeatureSchema::current(), types, classifier, regressors }
-            .serialize(serializer)
+        let Self { types, classifier, regressors, own_columns, zone } = self;
+        let (own_columns, time_zone) = (own_columns.clone(), zone.as_ref().map(Zone::name));
+        ModelRecord {
+            features: FeatureSchema::current(),
+            types,
+            classifier,
+            regressors,
+            own_columns,
+            time_zone,
+        }
+        .serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Model {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let ModelRecord { features, types, classifier, regressors } = ModelRecord::deserialize(deserializer)?;
-        features.align(Self { types, classifier, regressors }).map_err(serde::de::Error::custom)
+        let ModelRecord { features, types, classifier, regressors, own_columns, time_zone } =
+            ModelRecord::deserialize(deserializer)?;
+        let known = |name: String| {
+            name.parse().map_err(|_| format!("this machine does not know its time zone, {name}"))
+        };
+        let zone = time_zone.map(known).transpose().map_err(serde::de::Error::custom)?;
+        features
+            .align(Self { types, classifier, regressors, own_columns, zone })
+            .map_err(serde::de::Error::custom)
     }
 }
 
@@ -130,17 +148,32 @@ struct ForestRecord {
 #[serde(remote = "Booster")]
 struct BoosterRecord {
     base: f32,
+    #[serde(default)]
+    is_relative: bool,
     trees: Vec<Tree>,
     importance: Vec<f32>,
 }
 
-/// The feature, the value, the left and right children, and 1 if a missing value goes left.
-type NodeRecord = (u16, f32, u32, u32, u8);
+/// The feature, the value, the left and right children, 1 if a missing value goes left, and the share of rows that
+/// went left, which version 1 did not have.
+#[derive(Serialize, Deserialize)]
+struct NodeRecord(u16, f32, u32, u32, u8, #[serde(default = "even_share")] u8);
+
+fn even_share() -> u8 {
+    Node::EVEN_SHARE
+}
 
 impl Serialize for Tree {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let record = |node: &Node| -> NodeRecord {
-            (node.feature, node.value, node.left, node.right, node.missing_goes_left.into())
+        let record = |node: &Node| {
+            NodeRecord(
+                node.feature,
+                node.value,
+                node.left,
+                node.right,
+                node.missing_goes_left.into(),
+                node.share_left,
+            )
         };
         serializer.collect_seq(self.0.iter().map(record))
     }
@@ -148,7 +181,8 @@ impl Serialize for Tree {
 
 impl<'de> Deserialize<'de> for Tree {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let node = |(feature, value, left, right, missing): NodeRecord| Node {
+        let node = |NodeRecord(feature, value, left, right, missing, share_left)| Node {
+            share_left,
             feature,
             value,
             left,

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use yarnwise_cache::Bounded;
 use yarnwise_domain::{Submission, Timestamp};
-use yarnwise_features::{NormalisedJob, Recent};
+use yarnwise_features::{Identities, NormalisedJob, Recent};
 use yarnwise_sizing::History;
 use yarnwise_storage::job::{SubmissionRecord, TimestampRecord};
 use yarnwise_text::template;
@@ -121,7 +121,7 @@ impl TryFrom<ModelRecord> for Model {
             job: JOB_FEATURES.map(str::to_owned).into_iter().chain(buckets).collect(),
             stage: STAGE_FEATURES.map(str::to_owned).into(),
         };
-        schema.align(crate::Model { types, classifier, regressors }).map(Self)
+        schema.align(crate::Model { types, classifier, regressors, ..crate::Model::default() }).map(Self)
     }
 }
 
@@ -161,7 +161,15 @@ impl From<OnlineStats> for crate::OnlineStats {
         for (row, new_key) in rows.iter_mut().zip(new_keys).filter(|(_, new_key)| claims[new_key] == 1) {
             row.0 = new_key;
         }
-        Self { recent, recurring: rows.into_iter().collect(), pools, typical_cost, has_own_cost, origin }
+        Self {
+            identities: Identities::default(),
+            recent,
+            recurring: rows.into_iter().collect(),
+            pools,
+            typical_cost,
+            has_own_cost,
+            origin,
+        }
     }
 }
 

@@ -3,6 +3,10 @@ package yarnwise.yarn;
 import java.io.UnsupportedEncodingException;
 import java.net.URLDecoder;
 import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
 import org.apache.hadoop.yarn.api.records.FinalApplicationStatus;
@@ -24,10 +28,14 @@ import yarnwise.v1.Submission;
  */
 final class Submissions {
   private static final String NAME_TAG = "yarnwise.name=";
+  private static final String TASK_TAG = "yarnwise.task=";
+  private static final String FEATURES_TAG = "yarnwise.features=";
   private static final String GANG_TAG = "yarnwise.gang=";
   private static final String BITSTREAM_TAG = "yarnwise.bitstream=";
   private static final int LARGEST_GANG = 100_000;
   private static final int LONGEST_TEXT = 4096;
+  private static final int MOST_FEATURES = 8;
+  private static final int LONGEST_FEATURES_TAG = 100;
   private static final int REDUCE_PRIORITY = 10;
 
   private Submissions() {}
@@ -38,6 +46,8 @@ final class Submissions {
         Submission.newBuilder()
             .setJobId(app.getApplicationId().toString())
             .setName(name(app))
+            .setWorkflowTask(decoded(tag(app, TASK_TAG)))
+            .putAllFeatures(features(app.getApplicationTags()))
             .setUser(shortened(app.getUser()))
             .setQueue(queue)
             .setFramework(framework)
@@ -121,11 +131,33 @@ final class Submissions {
    * uses the tagged name, so its kills must come under that name too.
    */
   private static String name(RMApp app) {
+    String tagged = decoded(tag(app, NAME_TAG));
+    return tagged.isEmpty() ? shortened(app.getName()) : tagged;
+  }
+
+  /** Reads tags such as `yarnwise.features=days:7;mode:full`, within the server's limits. */
+  static Map<String, String> features(Set<String> tags) {
+    Map<String, String> features = new TreeMap<>();
+    for (String tag : tags == null ? new TreeSet<String>() : new TreeSet<>(tags)) {
+      if (!tag.startsWith(FEATURES_TAG) || tag.length() > LONGEST_FEATURES_TAG) {
+        continue;
+      }
+      for (String pair : tag.substring(FEATURES_TAG.length()).split(";")) {
+        String[] parts = pair.split(":", 2);
+        if (parts.length == 2 && !decoded(parts[0]).isEmpty() && features.size() < MOST_FEATURES) {
+          features.put(decoded(parts[0]), decoded(parts[1]));
+        }
+      }
+    }
+    return features;
+  }
+
+  /** Returns an empty text if the escapes are broken. */
+  private static String decoded(String text) {
     try {
-      String tagged = URLDecoder.decode(tag(app, NAME_TAG), "UTF-8");
-      return tagged.isEmpty() ? shortened(app.getName()) : tagged;
+      return URLDecoder.decode(text, "UTF-8");
     } catch (IllegalArgumentException | UnsupportedEncodingException brokenEscape) {
-      return shortened(app.getName());
+      return "";
     }
   }
 
