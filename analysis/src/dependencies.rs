@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use yarnwise_domain::{Job, Timestamp, Zone};
-use yarnwise_features::Identities;
+use yarnwise_domain::{Job, Timestamp};
+use yarnwise_features::KnownJobs;
 use yarnwise_text::without_secrets;
 
 /// A job is given no more predecessors than this, the latest to end.
@@ -133,10 +133,9 @@ fn within_workflows(jobs: &[Job]) -> Vec<Link> {
 
 /// Returns the links of each pair of recurring jobs in which one follows the other.
 fn by_repetition(jobs: &[Job]) -> Vec<Vec<Link>> {
-    let zone = Zone::default();
-    let identities = Identities::of_history(jobs, &zone);
+    let known = KnownJobs::of(jobs);
     let signatures: Vec<Option<u64>> =
-        jobs.par_iter().map(|job| Some(identities.identify(&job.submission, &zone).signature?.0)).collect();
+        jobs.par_iter().map(|job| Some(known.identify(&job.submission).signature?.0)).collect();
     let by_user = by_end(jobs, |job| Some(&job.submission.user));
     let of_all = by_end(jobs, |_| Some("")).remove("").unwrap_or_default();
     let mut runs = FxHashMap::<u64, usize>::default();

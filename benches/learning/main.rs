@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use yarnwise_datasets::Sources;
-use yarnwise_domain::{Job, Mean, Zone};
-use yarnwise_features::{Identities, Recent, Target};
+use yarnwise_domain::{Job, Mean};
+use yarnwise_features::{KnownJobs, Recent, Target};
 use yarnwise_model::{JobTypes, ModelFile};
 use yarnwise_scheduler::Learner;
 use yarnwise_storage::replace_file;
@@ -90,14 +90,14 @@ fn cost_of_sampling(jobs: &[Job]) -> Result<()> {
             examples.add(earlier, moment);
         }
         let model = examples.fit(&JobTypes::default())?;
-        let (identities, zone) = (Identities::of_history(earlier, &Zone::default()), Zone::default());
+        let known = KnownJobs::of(earlier);
         let mut recent = Recent::default();
         for job in earlier {
-            recent.record(&identities.identify(&job.submission, &zone), &job.outcome);
+            recent.record(&known.identify(&job.submission), &job.outcome);
         }
         let mut errors = [Mean::default(); 3];
         for job in later {
-            let normalised = identities.identify(&job.submission, &zone);
+            let normalised = known.identify(&job.submission);
             for (stage, result) in job.outcome.stages.iter().enumerate() {
                 let features = normalised.stage_features(stage, &recent, &model.own_columns);
                 for (slot, target) in Target::ALL.into_iter().enumerate() {

@@ -18,7 +18,7 @@ mod vector;
 
 pub use calendar::{Calendar, CalendarField, LocalHour};
 pub use chronology::{Moment, chronology};
-pub use identity::Identities;
+pub use identity::{Identities, KnownJobs, RUNS_THAT_ESTABLISH};
 pub use normalised::{NormalisedJob, Signature};
 pub use own_columns::{OwnColumns, category_code, signed_log};
 pub use profile::Profile;

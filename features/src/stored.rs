@@ -9,8 +9,8 @@ use yarnwise_storage::job::TimestampRecord;
 use yarnwise_storage::stored_as;
 
 use crate::identity::slot::{Rules, Sighting, Slot};
-use crate::identity::tokens::Shape;
-use crate::identity::{Launcher, MAX_NAMES, Pattern};
+use crate::identity::tokens::{Alphabet, Shape};
+use crate::identity::{Launcher, MAX_NAMES, Occasions, Pattern};
 use crate::recent::{LagWindow, MAX_LAG_WINDOWS};
 use crate::{CalendarField, Identities, LocalHour, OwnColumns, Profile, Recent};
 
@@ -21,6 +21,7 @@ stored_as! {
     Identities => IdentitiesRecord,
     Pattern => PatternRecord,
     Launcher => LauncherRecord,
+    Occasions => OccasionsRecord,
     Shape => ShapeRecord,
     LocalHour => LocalHourRecord,
     CalendarField => CalendarFieldRecord,
@@ -60,7 +61,12 @@ struct LagWindowRecord {
 struct IdentitiesRecord {
     patterns: Bounded<Pattern, MAX_NAMES>,
     launchers: Bounded<Launcher, MAX_NAMES>,
+    supposed_ids: Bounded<Occasions, MAX_NAMES>,
 }
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Occasions")]
+struct OccasionsRecord(u8, u32);
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Pattern")]
@@ -109,28 +115,24 @@ enum CalendarFieldRecord {
 #[serde(remote = "OwnColumns")]
 struct OwnColumnsRecord(Vec<(String, BTreeSet<u32>)>);
 
-/// A token's digest, length and shape, the time and use of its first run, and whether it has come again.
-type SightingRecord = (u32, u8, Shape, LocalHour, Option<f32>, bool);
+/// A token's digest, length, alphabet and shape, the time and use of its first run, and whether it has come again.
+type SightingRecord = (u32, u8, u8, Shape, LocalHour, Option<f32>, bool);
 
 /// A slot's rules follow from its sightings.
 impl Serialize for Slot {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let record = |&Sighting { token, bytes, shape, time, usage, has_recurred }| -> SightingRecord {
-            (token, bytes, shape, time, usage, has_recurred)
-        };
+        let record =
+            |&Sighting { token, bytes, alphabet, shape, time, usage, has_recurred }| -> SightingRecord {
+                (token, bytes, alphabet.0, shape, time, usage, has_recurred)
+            };
         serializer.collect_seq(self.sightings.iter().map(record))
     }
 }
 
 impl<'de> Deserialize<'de> for Slot {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let sighting = |(token, bytes, shape, time, usage, has_recurred): SightingRecord| Sighting {
-            token,
-            bytes,
-            shape,
-            time,
-            usage,
-            has_recurred,
+        let sighting = |(token, bytes, alphabet, shape, time, usage, has_recurred): SightingRecord| {
+            Sighting { token, bytes, alphabet: Alphabet(alphabet), shape, time, usage, has_recurred }
         };
         let sightings: Vec<Sighting> = Vec::deserialize(deserializer)?.into_iter().map(sighting).collect();
         Ok(Self { rules: Rules::from(&sightings[..]), sightings })

@@ -17,7 +17,7 @@ pub use advice::{Advice, Range, StageAdvice, Step};
 pub use advisor::Advisor;
 pub use controls::{Controls, OptIn, Pin};
 pub use learner::{
-    AdviceOptions, Feedback, Learned, LearnedV1, Learner, Quota, QuotaKind, Review, SimilarJob,
+    AdviceOptions, Feedback, Learned, LearnedV1, Learner, Precedent, Quota, QuotaKind, Review, SimilarJob,
 };
 pub use placer::{ClusterCounts, Scheduler, Standing, System, Systems};
 pub use reason::Reason;

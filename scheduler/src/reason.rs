@@ -71,6 +71,7 @@ impl Reason {
             Self::Caution(Caution::TypeJumped(_)) => "type_jumped",
             Self::Caution(Caution::Effect(Cause::Calendar(_), _)) => "calendar",
             Self::Caution(Caution::Effect(Cause::Feature(_), _)) => "own_feature",
+            Self::Caution(Caution::UnseenNumber(_)) => "unseen_number",
             Self::TreesStart => "trees_start",
             Self::Feature { .. } => "feature",
             Self::OtherFeatures => "other_features",
@@ -138,6 +139,9 @@ impl fmt::Display for Reason {
             }
             Self::Caution(Caution::Effect(Cause::Feature(name), times)) => {
                 write!(f, "with this value of {name} it uses {times:.2} times its average")
+            }
+            Self::Caution(Caution::UnseenNumber(name)) => {
+                write!(f, "a wider margin, since {name} is beyond the values seen")
             }
             Self::TreesStart => f.write_str("where the trained regressor starts"),
             Self::Feature { name, times } => write!(f, "times {times:.2} for the feature \"{name}\""),

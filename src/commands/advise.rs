@@ -17,6 +17,7 @@ use crate::flags::{
     CredentialFlags, Format, Output, SiteFlags, SizingFlags, memory_mb, one_of, own_features,
 };
 use crate::history::Logs;
+use crate::output::note;
 use crate::reports::advice::show_one;
 use crate::reports::ranking::show_savings;
 
@@ -151,6 +152,14 @@ impl Advise {
         let mut jobs = if is_for_one_job { Vec::new() } else { self.logs.read()? };
         for job in jobs.iter_mut().filter(|job| job.submission.framework == Framework::Other) {
             job.submission.framework = framework;
+        }
+        if let Some(file) = model.as_ref().filter(|_| is_for_one_job) {
+            let given = own_features(&self.logs.features)?;
+            for (name, _) in
+                given.iter().filter(|(name, _)| file.model.own_columns.names().all(|known| known != *name))
+            {
+                note(format_args!("warning: the model was not trained with a feature called {name:?}"));
+            }
         }
         if client.is_none() {
             learn_since(&mut learner, &jobs, model.map(|file| file.summary.last_submission));

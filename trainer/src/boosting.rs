@@ -16,6 +16,9 @@ const ROUNDS: usize = 80;
 const DEPTH: usize = 5;
 const LEAST_IN_A_LEAF: f64 = 20.0;
 const FEATURES_IN_A_TREE: f64 = 0.6;
+/// Each tree draws about so many rows, and each feature is cut into so many bins. More cost time and add little.
+const ROWS_IN_A_TREE: f64 = 30_000.0;
+const BINS: usize = 64;
 const LEARNING_RATE: f64 = 0.1;
 
 pub(crate) fn fit(rows: &[StageRow], seed: u64) -> std::result::Result<Option<Booster>, TrainError> {
@@ -63,6 +66,8 @@ fn boost(rows: &[StageRow], columns: &[usize], seed: u64) -> Result<BoostedModel
         .eta(LEARNING_RATE)
         .min_child_weight((rows.len() as f64 / 50.0).clamp(1.0, LEAST_IN_A_LEAF))
         .colsample_bytree(FEATURES_IN_A_TREE)
+        .subsample((ROWS_IN_A_TREE / rows.len() as f64).min(1.0))
+        .max_bin(BINS)
         .seed(seed)
         .build()?;
     train(&parameters, &data, ROUNDS)

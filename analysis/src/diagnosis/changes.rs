@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use yarnwise_domain::{ExecutedStage, Job, MB_SECONDS_PER_GB_HOUR, Status, Zone};
-use yarnwise_features::Identities;
+use yarnwise_domain::{ExecutedStage, Job, MB_SECONDS_PER_GB_HOUR, Status};
+use yarnwise_features::KnownJobs;
 use yarnwise_scaling::trace_of;
 
 use super::partitions::reads_shuffle;
@@ -90,10 +90,9 @@ pub(super) struct UsualRuns {
 
 impl UsualRuns {
     pub fn among(jobs: &[Job]) -> Self {
-        let zone = Zone::default();
-        let identities = Identities::of_history(jobs, &zone);
+        let known = KnownJobs::of(jobs);
         let signature = |job: &Job| {
-            let normalised = identities.identify(&job.submission, &zone);
+            let normalised = known.identify(&job.submission);
             normalised.signature.filter(|_| !normalised.is_open_ended).map(|signature| signature.0)
         };
         let (signatures, values): (Vec<_>, Vec<_>) =

@@ -106,8 +106,8 @@ fn walk_forward(jobs: &[Job], options: EvaluateOptions, models: Receiver<Model>)
     }
     let mut refits = RefitSchedule::default();
     let mut evaluation = Evaluation::default();
-    // This maps each unfinished job to the index of its first prediction.
-    let mut first_rows = FxHashMap::default();
+    // This maps each unfinished job to the index of its first prediction, and to its precedent.
+    let mut running = FxHashMap::default();
     let mut baselines = Baselines::new(options.sizing);
     for moment in chronology(jobs) {
         if options.model.is_none() && refits.is_due_before(moment) {
@@ -119,18 +119,23 @@ fn walk_forward(jobs: &[Job], options: EvaluateOptions, models: Receiver<Model>)
             Moment::Submitted(index) => {
                 let job = &jobs[index];
                 let first_row = evaluation.predictions.len();
-                let advice = learner.advise(&job.submission);
+                let (advice, precedent) = learner.advise_with_precedent(&job.submission);
                 evaluation.predictions.extend(predictions(&learner, &advice, index, job));
                 evaluation.score(job, &advice, first_row, &baselines, &learner);
-                first_rows.insert(index, first_row);
+                running.insert(index, (first_row, precedent));
             }
             Moment::Finished(index) => {
                 let Job { submission, outcome, .. } = &jobs[index];
-                let first_row = first_rows.remove(&index).unwrap_or_default();
+                let (first_row, precedent) =
+                    running.remove(&index).expect("a job is submitted before it ends");
                 let predictions = &evaluation.predictions[first_row..];
                 baselines.record(&learner.identify(submission), outcome);
                 if !options.is_feedback_off {
-                    learner.learn_outcome(submission, &as_if_advised(&jobs[index], predictions));
+                    learner.learn_after(
+                        Some(precedent),
+                        submission,
+                        &as_if_advised(&jobs[index], predictions),
+                    );
                 }
             }
         }

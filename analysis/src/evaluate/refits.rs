@@ -10,7 +10,8 @@ use yarnwise_trainer::{Examples, MIN_EXAMPLES, TrainError};
 
 use super::EvaluateOptions;
 
-/// The model is refitted whenever history has grown by a fifth, or by half once it has this many jobs.
+/// The model is refitted whenever history has grown by a fifth, by half once it has this many jobs, and when it has
+/// doubled once it has ten times as many.
 const LONG_HISTORY: usize = 10_000;
 
 /// Says at which submissions a new model takes over.
@@ -30,7 +31,12 @@ impl RefitSchedule {
     pub fn is_due_before(&mut self, moment: Moment) -> bool {
         let is_due = matches!(moment, Moment::Submitted(_)) && self.finished >= self.next;
         if is_due {
-            self.next = self.finished + self.finished / if self.finished < LONG_HISTORY { 5 } else { 2 };
+            let parts = match self.finished / LONG_HISTORY {
+                0 => 5,
+                1..10 => 2,
+                _ => 1,
+            };
+            self.next = self.finished + self.finished / parts;
         }
         self.finished += usize::from(matches!(moment, Moment::Finished(_)));
         is_due

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use yarnwise_domain::{Job, Zone};
-use yarnwise_features::{Identities, NormalisedJob};
+use yarnwise_domain::Job;
+use yarnwise_features::{KnownJobs, NormalisedJob};
 use yarnwise_text::without_hive_stage;
 
 /// Runs that alternate under one name belong to different jobs if their requests differ by this factor.
@@ -22,14 +22,11 @@ pub(super) struct RecurringJob<'a> {
 type NamedJob<'a> = (String, &'a Job);
 
 pub(super) fn recurring_jobs(jobs: &[Job]) -> Vec<RecurringJob<'_>> {
-    let zone = Zone::default();
-    let identities = Identities::of_history(jobs, &zone);
+    let known = KnownJobs::of(jobs);
     let mut by_name = BTreeMap::<(&str, String), Vec<NamedJob>>::new();
     let is_usable = |job: &&Job| (job.is_complete() || job.has_a_kill()) && request_mb(job).is_some();
     for job in jobs.iter().filter(is_usable) {
-        if let NormalisedJob { template, signature: Some(_), .. } =
-            identities.identify(&job.submission, &zone)
-        {
+        if let NormalisedJob { template, signature: Some(_), .. } = known.identify(&job.submission) {
             let key = (job.submission.user.as_str(), without_hive_stage(&template).to_owned());
             by_name.entry(key).or_default().push((template, job));
         }

@@ -2,20 +2,26 @@
 //! they could vary share a skeleton, and each of its positions learns from history whether it does. Where a
 //! workflow's tasks share a launcher's name, their ids tell them apart.
 
+mod history;
 pub(crate) mod slot;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tokens;
 
 use yarnwise_cache::{Bounded, CacheValue};
-use yarnwise_domain::{Job, Outcome, Submission, Zone, digest};
-use yarnwise_text::template;
+use yarnwise_domain::{Outcome, Submission, Zone, digest};
+use yarnwise_text::{template, without_secrets};
 
 use crate::{LocalHour, NormalisedJob, Signature, Target};
+pub use history::KnownJobs;
 use slot::Slot;
-use tokens::Skeleton;
+use tokens::{Shape, Skeleton, Token};
 
 pub(crate) const MAX_NAMES: usize = 50_000;
+/// A name with so many runs of its own is a job's, whatever names like it do.
+pub const RUNS_THAT_ESTABLISH: u64 = 3;
+/// Several steps of one run may share its id, and some may start after midnight.
+const HOURS_BETWEEN_OCCASIONS: u32 = 20;
 const MOST_WITNESSES: usize = 16;
 const NO_TASK: &str = "no task";
 
@@ -23,6 +29,18 @@ const NO_TASK: &str = "no task";
 pub struct Identities {
     pub(crate) patterns: Bounded<Pattern, MAX_NAMES>,
     pub(crate) launchers: Bounded<Launcher, MAX_NAMES>,
+    /// The names that have been taken to hold an id. One that keeps coming back is a job's own after all.
+    pub(crate) supposed_ids: Bounded<Occasions, MAX_NAMES>,
+}
+
+/// On how many separate days a name has run, and when the last of those began.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Occasions(pub u8, pub u32);
+
+impl CacheValue for Occasions {
+    fn is_proven(&self) -> bool {
+        self.0 > 1
+    }
 }
 
 /// What has been seen under one skeleton.
@@ -53,15 +71,6 @@ impl CacheValue for Launcher {
 }
 
 impl Identities {
-    /// Learns from a whole history at once, so that even a job's first runs are recognised.
-    pub fn of_history(jobs: &[Job], zone: &Zone) -> Self {
-        let mut identities = Self::default();
-        for job in jobs {
-            identities.learn(&identities.identify(&job.submission, zone), &job.outcome);
-        }
-        identities
-    }
-
     pub fn identify<'a>(&self, submission: &'a Submission, zone: &Zone) -> NormalisedJob<'a> {
         self.identify_unless(submission, zone, |_| false)
     }
@@ -80,11 +89,7 @@ impl Identities {
         {
             job.rename(general);
         }
-        let task = if submission.workflow_task.is_empty() {
-            String::new()
-        } else {
-            template(&submission.workflow_task)
-        };
+        let task = task_name(&submission.workflow_task);
         let Some(name) = job.signature else {
             if !task.is_empty() && !job.is_open_ended {
                 job.rename(task);
@@ -108,7 +113,9 @@ impl Identities {
         let mut general = String::new();
         let mut copied = 0;
         for (token, own) in skeleton.tokens.iter().zip(rules.clone()) {
-            if let Some(kept) = own.kept_part(token, rules.clone()) {
+            let occasions = || self.supposed_ids.get(id_key(&skeleton, token)).map_or(0, |known| known.0);
+            let is_id = own.takes_for_id(token) && u64::from(occasions()) < RUNS_THAT_ESTABLISH;
+            if let Some(kept) = is_id.then_some("").or_else(|| own.part_beside_time(token, rules.clone())) {
                 general.extend([&name[copied..token.place.start], kept, "#"]);
                 copied = token.place.end;
             }
@@ -141,6 +148,12 @@ impl Identities {
             let before = slot.rules;
             slot.observe(token, time, usage.map(f32::ln));
             has_changed |= slot.rules != before;
+            if !token.is_stub() && (token.shape == Shape::Random || slot.rules.takes_for_id(token)) {
+                let Occasions(count, began) = self.supposed_ids.change(id_key(&skeleton, token));
+                if *count == 0 || began.abs_diff(time.0) >= HOURS_BETWEEN_OCCASIONS {
+                    (*count, *began) = (count.saturating_add(1), time.0);
+                }
+            }
         }
         pattern.witnesses.iter().rev().filter(|_| has_changed).map(|&key| Signature(key)).collect()
     }
@@ -149,6 +162,20 @@ impl Identities {
     pub fn stepwise_merge(&self, other: Self) -> impl FnMut(&mut Self) -> bool + use<> {
         let mut patterns = self.patterns.stepwise_merge(other.patterns);
         let mut launchers = self.launchers.stepwise_merge(other.launchers);
-        move |own| patterns(&mut own.patterns) || launchers(&mut own.launchers)
+        let mut ids = self.supposed_ids.stepwise_merge(other.supposed_ids);
+        move |own| patterns(&mut own.patterns) || launchers(&mut own.launchers) || ids(&mut own.supposed_ids)
+    }
+}
+
+fn id_key(skeleton: &Skeleton, token: &Token) -> u64 {
+    digest([&skeleton.key.to_le_bytes(), token.text.as_bytes()])
+}
+
+/// A small number in a task's id tells it from its siblings, as in Airflow's `load__2`. A long one is a date.
+fn task_name(task: &str) -> String {
+    match task.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() >= 4) {
+        _ if task.is_empty() => String::new(),
+        true => template(task),
+        false => without_secrets(task),
     }
 }

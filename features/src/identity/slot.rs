@@ -3,7 +3,8 @@
 
 use yarnwise_domain::digest;
 
-use super::tokens::{Shape, Token};
+use super::HOURS_BETWEEN_OCCASIONS;
+use super::tokens::{Alphabet, Shape, Token};
 use crate::LocalHour;
 
 const MOST_SIGHTINGS: usize = 16;
@@ -11,9 +12,8 @@ const LEAST_IDS: usize = 4;
 /// Plain words need more evidence: so many of one length, which is at least `LEAST_WORD_BYTES`.
 const LEAST_WORDS: usize = 8;
 const LEAST_WORD_BYTES: u8 = 5;
-const LEAST_ID_BYTES: usize = 4;
-/// One id may come again on another day when its run is repeated. Two show that they are names.
-const MOST_REPEATED: usize = 1;
+/// An id comes again on another day when its run is repeated. Where more than one in so many do, they are names.
+const ONE_REPEATED_IN: usize = 4;
 const LEAST_WEEKDAYS: usize = 3;
 const LEAST_DAYS: usize = 4;
 const LEAST_MONTHS: usize = 3;
@@ -31,7 +31,9 @@ pub(crate) struct Slot {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Sighting {
     pub token: u32,
+    /// This is 0 for a stub, whose length is not known.
     pub bytes: u8,
+    pub alphabet: Alphabet,
     pub shape: Shape,
     pub time: LocalHour,
     /// The logarithm of the run's peak memory, or else of its time.
@@ -42,13 +44,19 @@ pub(crate) struct Sighting {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Rules {
     pub masks_ids: bool,
+    /// The shortest and the longest id, and the characters that ids and words have had.
+    pub id_bytes: (u8, u8),
+    pub alphabet: Alphabet,
     /// Any token of this length is masked.
     pub word_bytes: Option<u8>,
-    pub masks_numbers: bool,
+    /// Numbers up to this one follow the clock.
+    pub highest_masked: Option<u8>,
     pub masks_names_of_times: bool,
     pub is_day: bool,
     /// Its numbers have all been the month, which is evidence enough beside a day.
     pub fits_month: bool,
+    /// It has named the month, which is evidence enough beside other parts that may vary.
+    pub names_month: bool,
 }
 
 impl Slot {
@@ -57,15 +65,19 @@ impl Slot {
         let has_room = self.sightings.len() < MOST_SIGHTINGS;
         match self.sightings.iter_mut().find(|sighting| sighting.token == code) {
             _ if token.shape == Shape::Masked => return,
-            // Several steps of one run may share its id, and some may start after midnight.
-            Some(first) if !first.has_recurred && first.time.0.abs_diff(time.0) >= 20 => {
+            Some(first)
+                if !first.has_recurred
+                    && !token.is_stub()
+                    && first.time.0.abs_diff(time.0) >= HOURS_BETWEEN_OCCASIONS =>
+            {
                 first.has_recurred = true
             }
             None if has_room => {
-                let bytes = token.text.len().min(u8::MAX.into()) as u8;
+                let bytes = if token.is_stub() { 0 } else { token.text.len().min(u8::MAX.into()) as u8 };
                 self.sightings.push(Sighting {
                     token: code,
                     bytes,
+                    alphabet: Alphabet::of(token.text),
                     shape: token.shape,
                     time,
                     usage,
@@ -82,12 +94,23 @@ impl From<&[Sighting]> for Rules {
     fn from(all: &[Sighting]) -> Self {
         let are_one_offs = |sightings: Vec<&Sighting>, least: usize| {
             sightings.len() >= least
-                && sightings.iter().filter(|one| one.has_recurred).count() <= MOST_REPEATED
+                && sightings.iter().filter(|one| one.has_recurred).count()
+                    <= sightings.len() / ONE_REPEATED_IN
         };
         let of_shape = |shape: Shape| all.iter().filter(|one| one.shape == shape).collect::<Vec<_>>();
-        let bytes = all.first().map(|first| first.bytes).filter(|&bytes| bytes >= LEAST_WORD_BYTES);
+        let ids = of_shape(Shape::Random);
+        let id_lengths = || ids.iter().map(|id| id.bytes).filter(|&bytes| bytes > 0);
+        let whole = || all.iter().filter(|one| one.bytes > 0);
+        let bytes = whole().next().map(|first| first.bytes).filter(|&bytes| bytes >= LEAST_WORD_BYTES);
         let is_numbered = |one: &Sighting| matches!(one.shape, Shape::Number(_));
-        let are_like_words = all.iter().all(|one| Some(one.bytes) == bytes) && !all.iter().all(is_numbered);
+        let are_random_words = whole().all(|one| Some(one.bytes) == bytes)
+            && !all.iter().all(is_numbered)
+            && 2 * all.iter().filter(|one| one.alphabet.has_rare_letter()).count() >= all.len()
+            && are_one_offs(whole().collect(), LEAST_WORDS);
+        let named_months = all
+            .iter()
+            .filter(|one| matches!(one.shape, Shape::Month(month) if is_recent_month(month, one.time)))
+            .count();
         let numbers: Vec<(u8, &Sighting)> = all
             .iter()
             .filter_map(|one| if let Shape::Number(number) = one.shape { Some((number, one)) } else { None })
@@ -95,14 +118,18 @@ impl From<&[Sighting]> for Rules {
         let is_day = follows_days(&numbers);
         let fits_month =
             !numbers.is_empty() && numbers.iter().all(|&(number, one)| is_recent_month(number, one.time));
+        let clocks =
+            [(is_day, 31), (follows_hours(&numbers), 24), (fits_month && numbers.len() >= LEAST_MONTHS, 12)];
+        let one_offs =
+            all.iter().filter(|one| !one.has_recurred && (are_random_words || one.shape == Shape::Random));
         Self {
-            masks_ids: are_one_offs(of_shape(Shape::Random), LEAST_IDS),
-            word_bytes: bytes.filter(|_| are_like_words && are_one_offs(all.iter().collect(), LEAST_WORDS)),
-            masks_numbers: is_day || follows_hours(&numbers) || fits_month && numbers.len() >= LEAST_MONTHS,
-            masks_names_of_times: of_shape(Shape::Weekday).len() >= LEAST_WEEKDAYS
-                || all
-                    .iter()
-                    .any(|one| matches!(one.shape, Shape::Month(month) if is_recent_month(month, one.time))),
+            id_bytes: (id_lengths().min().unwrap_or(0), id_lengths().max().unwrap_or(0)),
+            alphabet: one_offs.fold(Alphabet::default(), |alphabet, one| alphabet.with(one.alphabet)),
+            masks_ids: are_one_offs(ids, LEAST_IDS),
+            word_bytes: bytes.filter(|_| are_random_words),
+            highest_masked: clocks.into_iter().find_map(|(follows, highest)| follows.then_some(highest)),
+            masks_names_of_times: of_shape(Shape::Weekday).len() >= LEAST_WEEKDAYS || named_months > 1,
+            names_month: named_months > 0,
             is_day,
             fits_month,
         }
@@ -140,20 +167,31 @@ fn follows_hours(numbers: &[(u8, &Sighting)]) -> bool {
 }
 
 impl Rules {
-    /// Returns the part of the token that stays, if the rest varies. `others` has the rules of the whole name.
-    pub fn kept_part<'t>(self, token: &Token<'t>, mut others: impl Iterator<Item = Self>) -> Option<&'t str> {
-        let could_be_id = token.shape == Shape::Random
-            || token.text.len() >= LEAST_ID_BYTES && token.text.contains(|c: char| !c.is_ascii_alphabetic());
-        if self.masks_ids && could_be_id
-            || self.word_bytes.is_some_and(|bytes| usize::from(bytes) == token.text.len())
-        {
-            return Some("");
-        }
+    /// Says whether the token looks like the ids that have come here.
+    pub fn takes_for_id(self, token: &Token) -> bool {
+        let bytes = token.text.len().min(u8::MAX.into()) as u8;
+        let is_like_ids = token.is_stub()
+            || (self.id_bytes.0..=self.id_bytes.1).contains(&bytes)
+                && (token.shape == Shape::Random || token.text.contains(|c: char| c.is_ascii_digit()));
+        (self.masks_ids && is_like_ids || self.word_bytes == Some(bytes))
+            && self.alphabet.with(Alphabet::of(token.text)) == self.alphabet
+    }
+
+    /// Returns the part of the token that stays, if the rest tells the time. `others` has the rules of the whole name.
+    pub fn part_beside_time<'t>(
+        self,
+        token: &Token<'t>,
+        mut others: impl Iterator<Item = Self>,
+    ) -> Option<&'t str> {
         match token.shape {
-            Shape::Number(_) if self.masks_numbers || self.fits_month && others.any(|rules| rules.is_day) => {
+            Shape::Number(number)
+                if Some(number) <= self.highest_masked
+                    || self.fits_month && others.any(|rules| rules.is_day) =>
+            {
                 Some(token.text.trim_end_matches(|c: char| c.is_ascii_digit()))
             }
             Shape::Weekday | Shape::Month(_) if self.masks_names_of_times => Some(""),
+            Shape::Month(_) if self.names_month && others.nth(1).is_some() => Some(""),
             Shape::Zone if others.any(|rules| rules.masks_names_of_times) => Some(""),
             _ => None,
         }

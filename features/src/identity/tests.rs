@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use yarnwise_domain::{StageOutcome, Timestamp};
+use yarnwise_domain::{Job, StageOutcome, Timestamp};
 
 use super::*;
 
@@ -18,8 +18,8 @@ fn run(name: String, hour: u32, peak_mb: f64) -> Job {
 }
 
 fn templates(jobs: &[Job]) -> Vec<String> {
-    let identities = Identities::of_history(jobs, &Zone::default());
-    let all = jobs.iter().map(|job| identities.identify(&job.submission, &Zone::default()).template);
+    let identities = KnownJobs::of(jobs);
+    let all = jobs.iter().map(|job| identities.identify(&job.submission).template);
     all.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
@@ -86,4 +86,47 @@ fn a_workflows_tasks_are_different_jobs_under_one_name_and_the_first_keeps_its_h
         ["launcher", "launcher (airflow:a.train)", "launcher (no task)", "oozie:clean"]
     );
     assert_eq!(templates(&[jobs[0], jobs[2]].map(launched)), ["launcher"]);
+}
+
+fn hashed(seed: u32, days: std::ops::Range<u32>, length: u32) -> Vec<Job> {
+    days.map(|day| {
+        run(format!("etl_{}", random(1000 * seed + day, "0123456789abcdef", length)), 24 * day, 1000.0)
+    })
+    .collect()
+}
+
+#[test]
+fn short_hashes_stay_one_job_through_reruns_and_the_stubs_that_masking_leaves() {
+    for (seed, length) in (0..12).flat_map(|seed| [(seed, 6), (seed, 7)]) {
+        let mut jobs = hashed(seed, 0..200, length);
+        for day in [3, 6] {
+            jobs[day].submission.name = jobs[day - 1].submission.name.clone();
+        }
+        let known = KnownJobs::of(&jobs);
+        let strangers = jobs.iter().filter(|job| known.identify(&job.submission).template != "etl_#").count();
+        assert!(strangers <= 6, "{seed} and {length}: {:?}", templates(&jobs));
+    }
+}
+
+#[test]
+fn a_name_that_is_unlike_the_ids_or_keeps_coming_back_is_a_job_of_its_own() {
+    for (name, runs) in [("etl_full2", 1), ("etl_v2fulls", 1), ("etl_e2e2cab", 3)] {
+        let mut jobs = hashed(1, 0..40, 7);
+        jobs.extend((0..runs).map(|week| run(name.into(), 24 * (40 + 7 * week), 12_000.0)));
+        assert!(templates(&jobs).contains(&name.to_owned()), "{name}");
+    }
+}
+
+#[test]
+fn tables_of_one_length_and_numbered_tasks_are_jobs_of_their_own() {
+    let tables = ["orders", "clicks", "events", "stocks", "prices", "brands", "stores", "people", "ledger"];
+    let loads: Vec<Job> =
+        (0..).zip(tables).map(|(day, table)| run(format!("load_{table}"), 24 * day, 1000.0)).collect();
+    assert_eq!(templates(&loads).len(), tables.len());
+
+    let mut tasks: Vec<Job> = (0..9).map(|hour| run("launcher job".into(), hour, 1000.0)).collect();
+    for (number, job) in tasks.iter_mut().enumerate() {
+        job.submission.workflow_task = format!("airflow:sales.load__{}", number % 3);
+    }
+    assert_eq!(templates(&tasks).len(), 3);
 }

@@ -46,6 +46,42 @@ pub(crate) struct Token<'a> {
     pub shape: Shape,
 }
 
+/// The kinds of character in a token, as a set of bits. Ids from one tool share an alphabet.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Alphabet(pub u8);
+
+impl Alphabet {
+    /// Most random strings have one of these letters, and few words do.
+    const RARE_LETTERS: u8 = 1;
+
+    pub fn of(text: &str) -> Self {
+        let kind = |byte: u8| match byte {
+            b'j' | b'k' | b'q' | b'v' | b'w' | b'x' | b'z' => Self::RARE_LETTERS | 2,
+            b'i' | b'o' | b'u' => 4 | 2,
+            b'g'..=b'y' => 2,
+            b'a' | b'e' => 8,
+            b'A'..=b'Z' => 16,
+            _ => 0,
+        };
+        Self(text.bytes().fold(0, |kinds, byte| kinds | kind(byte) | kind(byte.to_ascii_lowercase())))
+    }
+
+    pub fn has_rare_letter(self) -> bool {
+        self.0 & Self::RARE_LETTERS != 0
+    }
+
+    pub fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl Token<'_> {
+    /// The fixed patterns mask the digits of some ids, and leave a stub that other ids may leave too.
+    pub fn is_stub(&self) -> bool {
+        self.text.contains(MASK) && self.shape != Shape::Masked
+    }
+}
+
 /// A name's tokens that could vary, and a digest of the rest. Names that could be one job's have the same digest.
 pub(crate) struct Skeleton<'a> {
     pub key: u64,

@@ -25,7 +25,7 @@ use dead_band::DeadBands;
 use question::AdviceContext;
 pub use question::{AdviceOptions, SimilarJob};
 pub use quotas::{Quota, QuotaKind};
-pub use review::Review;
+pub use review::{Precedent, Review};
 use risk_control::RiskController;
 use shares::QueueShares;
 pub use stored::LearnedV1;
@@ -146,7 +146,16 @@ impl Learner {
         self.advise_with(&self.identify(submission), AdviceContext { cluster, ..AdviceContext::default() })
     }
 
+    /// Also returns what spares [`Self::learn_after`] from advising the job a second time.
+    pub fn advise_with_precedent(&self, submission: &Submission) -> (Advice, Precedent) {
+        self.advise_job(&self.identify(submission), AdviceContext::default())
+    }
+
     fn advise_with(&self, job: &NormalisedJob, context: AdviceContext) -> Advice {
+        self.advise_job(job, context).0
+    }
+
+    fn advise_job(&self, job: &NormalisedJob, context: AdviceContext) -> (Advice, Precedent) {
         let submission = job.submission;
         let online_stats = &self.learned.online_stats;
         let guess = online_stats.job_type(self.model(), job);
@@ -155,13 +164,13 @@ impl Learner {
             if context.is_input_assumed {
                 base_prediction = base_prediction.with_unknown_input(submission.stages[stage].tasks);
             }
-            self.advise_stage(job, stage, &base_prediction, context).0
+            self.advise_stage(job, stage, &base_prediction, context)
         });
-        let mut stages: Vec<_> = stages.collect();
+        let (mut stages, values): (Vec<_>, Vec<_>) = stages.unzip();
         if submission.framework.is_tez() {
             share_one_size(stages.iter_mut());
         }
-        Advice {
+        let advice = Advice {
             stages,
             driver: submission.of_driver().map(|driver| self.advise_driver(job, &driver, context)),
             job_type: guess.name,
@@ -173,7 +182,9 @@ impl Learner {
             runs: online_stats.recurring(job).map_or(0, |known| known.runs),
             similar_jobs: Vec::new(),
             withheld: None,
-        }
+        };
+        let precedent = Precedent { signature: advice.signature, runs: advice.runs, values };
+        (advice, precedent)
     }
 
     /// Returns the size for a task that was killed at `killed_mb`. It is larger, unless that was the
@@ -215,7 +226,11 @@ impl Learner {
     }
 
     pub fn learn_outcome(&mut self, submission: &Submission, outcome: &Outcome) {
-        match self.review(submission, outcome) {
+        self.learn_after(None, submission, outcome);
+    }
+
+    pub fn learn_after(&mut self, precedent: Option<Precedent>, submission: &Submission, outcome: &Outcome) {
+        match self.review_after(precedent, submission, outcome) {
             Some(review) => self.accept(&review),
             None => {
                 let job = self.identify(submission);

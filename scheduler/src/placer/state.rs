@@ -144,6 +144,12 @@ impl PlacerState {
 
     /// A very long queue comes back in turns, so that a review costs no more for it.
     pub fn unpark_oldest(&mut self) {
+        // An ask that holds others back loses that place at each review, unless it is offered room again.
+        let next_gang =
+            self.rules.gangs.as_ref().and_then(|gangs| gangs.next_in_line).map(|rank| rank.key.app);
+        for id in self.rules.limits.claimants().chain(next_gang).collect::<Vec<_>>() {
+            self.unpark(id);
+        }
         let usual = LEAST_UNPARKED.max(self.view.ledger.node_count() / NODES_FOR_EACH_UNPARKED);
         let count = if std::mem::take(&mut self.has_granted) { usual } else { usual / SLOWER_UNPARKING };
         for _ in 0..count {

@@ -53,14 +53,18 @@ impl TaskLoad {
         Self(input_bytes.map_or(1.0 / tasks, |bytes| 2.0 + bytes as f32 / tasks).ln())
     }
 
+    pub(crate) fn has_input(self) -> bool {
+        self.0 > 0.0
+    }
+
     /// Returns the input of the whole stage, to within rounding.
     pub(crate) fn input_bytes(self, tasks: u32) -> Option<u64> {
-        (self.0 > 0.0).then(|| ((self.0.exp() - 2.0) * tasks.max(1) as f32) as u64)
+        self.has_input().then(|| ((self.0.exp() - 2.0) * tasks.max(1) as f32) as u64)
     }
 
     /// Returns the logarithm of this load's ratio to the other, if they are in the same unit.
     pub fn over(self, other: Self) -> Option<f32> {
-        ((self.0 > 0.0) == (other.0 > 0.0)).then_some(self.0 - other.0)
+        (self.has_input() == other.has_input()).then_some(self.0 - other.0)
     }
 }
 

@@ -28,6 +28,8 @@ pub enum Caution {
     TypeJumped(f32),
     /// In these circumstances the job uses this many times what it does on average.
     Effect(Cause, f32),
+    /// This feature's value lies outside all that the job has had.
+    UnseenNumber(FeatureName),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

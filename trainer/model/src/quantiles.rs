@@ -86,7 +86,12 @@ struct SortedSample<'a> {
 
 impl<'a> SortedSample<'a> {
     fn new(sample: &'a mut [f32], prior_scale: f32) -> Self {
-        sample.sort_unstable_by_key(|value| std::cmp::Reverse(sort_key(*value)));
+        // Integers sort several times faster than floats do.
+        let mut keys: Vec<i32> = sample.iter().map(|value| sort_key(*value)).collect();
+        keys.sort_unstable();
+        for (value, key) in sample.iter_mut().rev().zip(keys) {
+            *value = f32::from_bits(flip_if_negative(key) as u32);
+        }
         let last = sample.len() - 1;
         let outer = tail_values(sample.len());
         let excess = |gap: &dyn Fn(usize) -> f32| {
@@ -132,7 +137,10 @@ pub(crate) fn within_sample(sample: &mut [f32], risk: f32) -> f32 {
 
 /// Returns an integer that sorts as the float does.
 fn sort_key(value: f32) -> i32 {
-    let bits = value.to_bits() as i32;
+    flip_if_negative(value.to_bits() as i32)
+}
+
+fn flip_if_negative(bits: i32) -> i32 {
     bits ^ ((bits >> 31) & i32::MAX)
 }
 

@@ -14,18 +14,20 @@ pub(crate) fn is_far(run: &Observation, requested: Option<f32>) -> bool {
 /// Returns the runs of a like request, if there are any and the others look like another job's. Runs that asked
 /// for far more or less but used the same are this job's own.
 pub(crate) fn like_runs(runs: &[Observation], requested: Option<f32>) -> Option<Vec<Observation>> {
-    if !runs.iter().any(|run| is_far(run, requested)) {
+    let is_far = |run: &&Observation| is_far(run, requested);
+    if runs.iter().all(|run| is_far(&run)) || !runs.iter().any(|run| is_far(&run)) {
         return None;
     }
-    let (far, like): (Vec<Observation>, Vec<_>) = runs.iter().partition(|run| is_far(run, requested));
-    let median = |runs: &[Observation]| {
-        let mut values: Vec<f32> = runs.iter().map(|run| run.value).collect();
+    let mut values = Vec::with_capacity(runs.len());
+    let mut median = |is_counted: &dyn Fn(&&Observation) -> bool| {
+        values.clear();
+        values.extend(runs.iter().filter(is_counted).map(|run| run.value));
         (!values.is_empty()).then(|| within_sample(&mut values, 0.5))
     };
-    let usual = median(&like)?;
-    let (above, below): (Vec<Observation>, Vec<_>) =
-        far.iter().partition(|run| run.situation.requested > requested);
-    let is_another_job = median(&above).is_some_and(|theirs| theirs > usual + FAR_USE)
-        || median(&below).is_some_and(|theirs| theirs < usual - FAR_USE);
-    is_another_job.then_some(like)
+    let usual = median(&|run| !is_far(run))?;
+    let above = median(&|run| is_far(run) && run.situation.requested > requested);
+    let below = median(&|run| is_far(run) && run.situation.requested < requested);
+    let is_another_job =
+        above > Some(usual + FAR_USE) || below.is_some_and(|theirs| theirs < usual - FAR_USE);
+    is_another_job.then(|| runs.iter().filter(|run| !is_far(run)).copied().collect())
 }

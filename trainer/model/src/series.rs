@@ -108,7 +108,7 @@ impl Series {
     /// effects mean anything here.
     pub fn record_pooled(&mut self, target: Target, source: ForecastBasis, run: Observation) {
         let parameters = hyperparameters(target, source);
-        if !follows_trees(target, source, run.situation) {
+        if !follows_trees(target, run.situation, false) {
             update_losses(
                 &mut self.losses,
                 &parameters,
@@ -159,7 +159,7 @@ impl Series {
     ) -> Option<Forecast> {
         if source != ForecastBasis::Signature {
             let neighbours = Neighbours::new(&self.runs, situation);
-            let by_trees = follows_trees(target, source, situation)
+            let by_trees = follows_trees(target, situation, now.is_in_burst)
                 .then(|| self.by_trees(source, &neighbours, situation));
             return by_trees.flatten().or_else(|| self.blend(target, source, &self.runs, &neighbours));
         }
@@ -183,9 +183,12 @@ impl Series {
             }
         }
         for effect in effects {
-            let margin = STANDARD_ERRORS * effect.standard_error + effect.beyond;
+            let margin = STANDARD_ERRORS * effect.standard_error;
             let caution = Caution::Effect(effect.cause, effect.shift.exp());
             forecast.raise(caution, |risk| effect.shift + margin * tail_weight(risk));
+        }
+        if let Some((name, margin)) = self.effects.unseen_number(now) {
+            forecast.raise(Caution::UnseenNumber(name), |risk| margin * tail_weight(risk));
         }
         forecast.highest *= f64::from(shift).exp();
         Some(forecast)
@@ -252,10 +255,10 @@ impl Series {
     }
 }
 
-/// Says whether a new job's length is the regressor's to predict. Other jobs' latest runs would mislead: of a burst
-/// that is still going, only the short ones have ended.
-fn follows_trees(target: Target, source: ForecastBasis, now: Covariates) -> bool {
-    target == Target::Seconds && source != ForecastBasis::Signature && now.trees.is_some()
+/// Says whether a new job's length is the regressor's alone to predict. Other jobs' latest runs add nothing unless
+/// inputs tell them apart, and in a burst they mislead, since only its short jobs have ended.
+fn follows_trees(target: Target, situation: Covariates, is_in_burst: bool) -> bool {
+    target == Target::Seconds && situation.trees.is_some() && (is_in_burst || !situation.load.has_input())
 }
 
 /// Scores each estimator on a run that it has not seen. One without a sample scores as the worst.

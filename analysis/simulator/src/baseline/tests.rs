@@ -104,8 +104,9 @@ fn a_rack_local_node_is_taken_only_after_enough_offers_of_which_skipped_heartbea
 #[test]
 fn only_fifo_lets_application_masters_fill_the_cluster() {
     use BaselineKind::*;
-    // Capacity rounds its tenth of 16 slots up to a whole container.
-    for (kind, expected) in [(Fifo, 9), (Capacity, 2), (Fair, 1), (CapacityDefault, 2), (FairDefault, 8)] {
+    // Capacity rounds its tenth of 16 slots up to a whole container. Fair shares out no vcores by default, so its
+    // masters may hold half of those that are free.
+    for (kind, expected) in [(Fifo, 9), (Capacity, 2), (Fair, 1), (CapacityDefault, 2), (FairDefault, 6)] {
         let mut baseline = cluster(kind);
         for app in 1..=9 {
             submit(&mut baseline, app, "", Role::Master, &[]);

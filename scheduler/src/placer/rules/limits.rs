@@ -1,7 +1,6 @@
 //! The limits of a queue and its parents, its limit on one user, and a user's gang slots.
 //!
-//! Small asks could keep a large one
-//! from a limit for ever. So the first ask that a limit stops claims it until the next review.
+//! Small asks could keep a large one from a limit for ever. So the first ask that a limit stops claims it until the next review.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use yarnwise_cluster::{App, Ledger, QueueId, UserId};
@@ -144,6 +143,10 @@ impl QueueAndUserLimits {
                     .is_none_or(|most| kept + footprint.gang_slots <= most.into())
             }
         }
+    }
+
+    pub fn claimants(&self) -> impl Iterator<Item = AppId> {
+        self.claims.values().map(|(rank, _)| rank.key.app)
     }
 
     /// Gangs renew their claims when they are next offered room, which is before anyone behind them.

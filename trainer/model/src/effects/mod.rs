@@ -22,12 +22,15 @@ pub(crate) use regression::{Shape, Term};
 const KEPT_DAYS: u32 = 370;
 /// The terms are refitted whenever this share of the runs is new.
 const REFIT_SHARE: usize = 6;
+const NEGLIGIBLE_GAP: f32 = 0.05;
 
 /// When a run was submitted, and its own features as numbers.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Circumstances<'a> {
     pub hour: Option<LocalHour>,
     pub features: Vec<(&'a str, f32)>,
+    /// Several of the user's jobs with a like request have yet to finish.
+    pub is_in_burst: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -63,8 +66,6 @@ pub(crate) struct Effect {
     pub cause: Cause,
     pub shift: f32,
     pub standard_error: f32,
-    /// How far the run's value lies outside all that the terms were fitted on.
-    pub beyond: f32,
 }
 
 impl<'a> Circumstances<'a> {
@@ -74,7 +75,8 @@ impl<'a> Circumstances<'a> {
             FeatureValue::Category(text) => category_code(text) as f32,
         };
         let features = job.submission.own_features.iter().map(|(name, value)| (name, encoded(value)));
-        Self { hour: job.local_hour, features: features.collect() }
+        let is_in_burst = job.submission.unfinished.is_some_and(|[like, _]| like.jobs > 1);
+        Self { hour: job.local_hour, features: features.collect(), is_in_burst }
     }
 
     fn feature(&self, name: &str) -> Option<f32> {
@@ -142,17 +144,26 @@ impl Effects {
                 effect.standard_error = effect.standard_error.hypot(standard_error);
                 continue;
             }
-            let (cause, beyond) = match source {
-                Source::Calendar(field) => (Cause::Calendar(field), 0.0),
-                Source::Feature(index) => {
-                    let (name, values) = &self.features[index];
-                    let beyond = now.feature(name).map_or(0.0, |value| beyond(value, values));
-                    (Cause::Feature(FeatureName::own(name)), beyond)
-                }
+            let cause = match source {
+                Source::Calendar(field) => Cause::Calendar(field),
+                Source::Feature(index) => Cause::Feature(FeatureName::own(&self.features[index].0)),
             };
-            effects.push((source, Effect { cause, shift, standard_error, beyond }));
+            effects.push((source, Effect { cause, shift, standard_error }));
         }
         effects.into_iter().map(|(_, effect)| effect).collect()
+    }
+
+    /// Returns the feature whose number lies furthest outside those seen, and the margin that this calls for. Demand
+    /// may grow as fast as the number, and that is likelier the narrower the range that has been seen.
+    pub fn unseen_number(&self, now: &Circumstances) -> Option<(FeatureName, f32)> {
+        let margins = self.features.iter().filter_map(|(name, seen)| {
+            let value = now.feature(name)?;
+            let numbers = || seen.iter().flatten().copied().filter(|&seen| seen.max(value) < FIRST_CATEGORY);
+            let (lowest, highest) = numbers().reduce(f32::min).zip(numbers().reduce(f32::max))?;
+            let gap = (value - highest).max(lowest - value);
+            (gap > NEGLIGIBLE_GAP).then(|| (FeatureName::own(name), gap * gap / (gap + highest - lowest)))
+        });
+        margins.max_by(|a, b| a.1.total_cmp(&b.1))
     }
 
     /// Returns the runs with the effects put back that are unknown for a new run, so that its forecast covers any
@@ -203,7 +214,10 @@ impl Effects {
         let run = self.runs.len().checked_sub(back + 1)?;
         let features =
             self.features.iter().filter_map(|(name, values)| Some((name.as_str(), (*values.get(run)?)?)));
-        Some((self.runs[run].0, Circumstances { hour: self.runs[run].1, features: features.collect() }))
+        Some((
+            self.runs[run].0,
+            Circumstances { hour: self.runs[run].1, features: features.collect(), is_in_burst: false },
+        ))
     }
 
     pub fn record(&mut self, measured: f32, now: &Circumstances) {
@@ -287,10 +301,4 @@ impl Effects {
         }
         has_changed
     }
-}
-
-fn beyond(value: f32, seen: &[Option<f32>]) -> f32 {
-    let numbers = || seen.iter().flatten().copied().filter(|&seen| seen.max(value) < FIRST_CATEGORY);
-    let ends = numbers().reduce(f32::min).zip(numbers().reduce(f32::max));
-    ends.map_or(0.0, |(lowest, highest)| (value - highest).max(lowest - value).max(0.0))
 }

@@ -12,11 +12,11 @@ use crate::{Forecast, ForecastBasis, TaskLoad};
 const FIRST_DAY: u32 = 19_723;
 
 fn at(hour: u32) -> Circumstances<'static> {
-    Circumstances { hour: Some(LocalHour(24 * FIRST_DAY + hour)), features: Vec::new() }
+    Circumstances { hour: Some(LocalHour(24 * FIRST_DAY + hour)), ..Circumstances::default() }
 }
 
 fn with(name: &'static str, value: f32) -> Circumstances<'static> {
-    Circumstances { hour: None, features: vec![(name, value)] }
+    Circumstances { features: vec![(name, value)], ..Circumstances::default() }
 }
 
 fn level(hour: u32, field: CalendarField) -> u8 {
@@ -100,7 +100,9 @@ fn a_number_is_followed_between_the_values_seen_and_mistrusted_beyond_them() {
         series((0..100).map(|run| 3.0 * random(1, run)).map(|size| (with("size", size), 500.0 * size.exp())));
     assert_sized(&series, &with("size", 1.5), 500.0 * 1.5_f32.exp());
     let far = forecast(&series, &with("size", 4.0));
-    assert!(far.exceeded_with(0.01) > 2.0 * far.median());
+    assert!(far.exceeded_with(0.01) > 1.2 * far.median());
+    let indifferent = self::series((0..60).map(|run| (with("size", random(2, run)), 500.0)));
+    assert!(forecast(&indifferent, &with("size", 5.0)).exceeded_with(0.01) > 5000.0);
 }
 
 #[test]
