@@ -144,7 +144,11 @@ impl<'a> Watcher<'a> {
             }
             Ok::<(), Infallible>(())
         });
-        merge_records(jobs)
+        let mut jobs = merge_records(jobs);
+        for job in &mut jobs {
+            self.sources.table.select_features(job);
+        }
+        jobs
     }
 }
 
@@ -237,6 +241,20 @@ mod tests {
         assert!(peaks(&mut watcher).is_empty());
         write("a,2024-03-01T00:00:00Z,1234\nb,2024-03-01T00:00:00Z,7");
         assert_eq!((0..100).flat_map(|_| peaks(&mut watcher)).collect::<Vec<_>>(), [7.0]);
+    }
+
+    #[test]
+    fn a_followed_job_has_the_features_that_were_named() {
+        let folder = tempfile::tempdir().unwrap();
+        let table = "job_id,submit_time,peak_memory_mb,queue\na,2024-03-01T00:00:00Z,1234,etl\n";
+        fs::write(folder.path().join("jobs.csv"), table).unwrap();
+        let mut sources = Sources::at(folder.path());
+        sources.table.features = vec!["queue".to_owned()];
+        let mut watcher = Watcher::new(&sources).unwrap();
+        let followed: Vec<Job> = (0..3).flat_map(|_| watcher.look(Timestamp(0), &mut drop)).collect();
+        let features = &followed[0].submission.own_features;
+        assert!(features.get("queue").is_some());
+        assert_eq!(features, &sources.read(&mut drop)[0].submission.own_features);
     }
 
     #[test]
