@@ -37,15 +37,8 @@ impl CalendarField {
         Self::DayOfMonth,
         Self::Hour,
     ];
-    pub const MOST_LEVELS: usize = 31;
-
-    pub fn levels(self) -> u8 {
-        match self {
-            Self::Weekday => 7,
-            Self::Hour => 24,
-            _ => Self::MOST_LEVELS as u8,
-        }
-    }
+    /// The highest level. It holds the days that lie outside a field's count.
+    pub const OUTSIDE: u8 = 30;
 }
 
 impl LocalHour {
@@ -68,7 +61,6 @@ impl LocalHour {
     }
 
     pub fn calendar(self) -> Calendar {
-        const FAR: u8 = CalendarField::MOST_LEVELS as u8 - 1;
         let date = self.date();
         let weekday = date.weekday().to_monday_zero_offset() as u8;
         let days_before = date.day() as u8 - 1;
@@ -76,14 +68,14 @@ impl LocalHour {
         // Counts the workdays among so many days that lead away from a workday with this place in its week.
         let workdays = |place: u8, days: u8| {
             let last = place + days;
-            if weekday >= 5 { FAR } else { last / 7 * 5 + (last % 7).min(4) - place }
+            if weekday >= 5 { CalendarField::OUTSIDE } else { last / 7 * 5 + (last % 7).min(4) - place }
         };
         let month_of_quarter = (date.month() - 1) % 3;
         Calendar([
             days_after,
             workdays(weekday.min(4), days_after),
-            if month_of_quarter == 2 { days_after } else { FAR },
-            if month_of_quarter == 0 { days_before } else { FAR },
+            if month_of_quarter == 2 { days_after } else { CalendarField::OUTSIDE },
+            if month_of_quarter == 0 { days_before } else { CalendarField::OUTSIDE },
             workdays(4 - weekday.min(4), days_before),
             weekday,
             days_before,

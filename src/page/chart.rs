@@ -178,7 +178,6 @@ impl Chart {
         )
     }
 
-    /// Returns `None` if there is nothing to draw.
     /// Labels the ticks of a linear x axis anew, from their values.
     pub fn with_x_labels(mut self, label: impl Fn(f64) -> String) -> Self {
         let step = self.x.range.1 / (self.x.ticks.len() - 1) as f64;
@@ -188,6 +187,7 @@ impl Chart {
         self
     }
 
+    /// Returns `None` if there is nothing to draw.
     pub fn new(
         (x_title, x_scale): (&str, Scale),
         (y_title, y_scale): (&str, Scale),

@@ -106,7 +106,7 @@ impl Baselines {
     }
 }
 
-pub(super) fn size_after_kill(killed_mb: u32) -> f64 {
+fn size_after_kill(killed_mb: u32) -> f64 {
     (1.2 * f64::from(killed_mb)).max(f64::from(killed_mb) + 100.0)
 }
 

@@ -62,7 +62,13 @@ impl Learner {
             jvm.is_none().then(|| self.relative_cost(request, memory.as_ref(), seconds.as_ref()));
         let within_risk =
             sizer.within_risk(relative_cost, previous_sizes.and_then(|previous| previous.memory_mb), steps);
-        let (history, rise) = online_stats.jvm_history(job, stage);
+        let framework = job.submission.framework;
+        // Only JVMs and executor counts are sized from the runs themselves.
+        let (history, rise) = if jvm.is_some() || framework == Framework::Spark {
+            online_stats.jvm_history(job, stage)
+        } else {
+            (Default::default(), 1.0)
+        };
         let history = &history;
         let (memory_sizes, jvm_sizes) = match jvm {
             Some(jvm) => {
@@ -78,7 +84,6 @@ impl Learner {
         };
 
         steps.quantity = "vcores";
-        let framework = job.submission.framework;
         let (vcores, busy) = if framework == Framework::Spark || framework.is_tez() {
             let requested = request.containers.vcores.unwrap_or(1).max(1);
             steps.take(

@@ -20,12 +20,12 @@ pub(super) struct AppState {
     pub urgency: Urgency,
     /// It began to wait, or last got a container, at this time. There is none while it wants nothing.
     pub unserved_since: Option<Timestamp>,
-    /// These are its ready asks, by rising priority number.
     pub has_met_user_limit: bool,
     /// Containers have been preempted to make room for so many of its own, so it goes first.
     pub promised_containers: u32,
     /// It is in line to have its parked asks brought back.
     pub awaits_unparking: bool,
+    /// These are its ready asks, by rising priority number.
     pub asks: SmallVec<[AskState; 1]>,
 }
 

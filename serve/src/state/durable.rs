@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::{RwLock, RwLockWriteGuard};
 use rustc_hash::FxHashSet;
-use yarnwise_domain::Zone;
-use yarnwise_domain::{StageOutcome, Status};
+use yarnwise_domain::{StageOutcome, Status, Zone};
 use yarnwise_model::ModelFile;
 use yarnwise_scheduler::{Feedback, Learner};
 use yarnwise_sizing::Sizing;

@@ -4,7 +4,7 @@
 use std::fmt;
 
 use arrayvec::ArrayString;
-use yarnwise_features::{FIRST_GUESS, NormalisedJob, OWN_FEATURES, STAGE_FEATURES, Target};
+use yarnwise_features::{NormalisedJob, OWN_FEATURES, STAGE_FEATURES, Target};
 
 use crate::{Booster, Model, OnlineStats, Tree};
 
@@ -70,7 +70,7 @@ impl OnlineStats {
 impl Booster {
     /// Returns where the prediction starts, and what each feature adds to that.
     fn credits(&self, row: &[f32]) -> (f32, Vec<f32>) {
-        let mut start = self.base + if self.is_relative { row[FIRST_GUESS] } else { 0.0 };
+        let mut start = self.start(row);
         let mut credits = vec![0.0; row.len()];
         for tree in &self.trees {
             let expected = tree.expected_values();

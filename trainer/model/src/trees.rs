@@ -84,8 +84,13 @@ pub struct Booster {
 }
 
 impl Booster {
+    /// The prediction before any tree has added to it.
+    pub(crate) fn start(&self, row: &[f32]) -> f32 {
+        self.base + if self.is_relative { row[FIRST_GUESS] } else { 0.0 }
+    }
+
     pub fn predict(&self, row: &[f32]) -> f32 {
-        let mut sum = self.base + if self.is_relative { row[FIRST_GUESS] } else { 0.0 };
+        let mut sum = self.start(row);
         for_each_leaf(&self.trees, row, |leaf| sum += leaf);
         sum
     }

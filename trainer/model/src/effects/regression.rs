@@ -19,7 +19,7 @@ const CONFOUNDERS_ADVANTAGE: f32 = 1.05;
 const SOLVER_SWEEPS: usize = 60;
 /// Every number in a column lies below this, and every category's code above.
 pub(super) const FIRST_CATEGORY: f32 = 99.0;
-const MOST_LEVELS: usize = 30;
+const MOST_LEVELS: usize = yarnwise_features::CalendarField::OUTSIDE as usize;
 
 /// One value for each row. NaN is unknown.
 pub(super) struct Column {
