@@ -97,7 +97,11 @@ impl Session {
     }
 
     fn cluster_for(&self, hello: pb::Hello) -> Result<ConnectedCluster, Status> {
-        let name = wire::cluster_name(hello.cluster)?;
+        let cluster = wire::cluster_name(hello.cluster)?;
+        let name = match hello.partition.as_str() {
+            "" => cluster.clone(),
+            partition => wire::cluster_name(format!("{cluster}/{partition}"))?,
+        };
         let rules = self.hub.rules.current();
         if !rules.config.access.keeps_schedulers_of(&self.admitted_under.access) {
             return Err(Status::unavailable("the server's configuration has changed; connect again"));
@@ -109,7 +113,7 @@ impl Session {
         let veto =
             if is_shadow { Some(Reason::Shadow) } else { hello.sizes_fixed.then_some(Reason::SizesFixed) };
         let advisor =
-            ServedAdvisor::new(self.hub.writer.clone(), self.hub.rules.clone(), name.clone(), source, veto);
+            ServedAdvisor::new(self.hub.writer.clone(), self.hub.rules.clone(), cluster, source, veto);
         let start = if is_shadow { Scheduler::listening } else { Scheduler::new };
         let scheduler = start(advisor, rules.config.startup.systems).on_real_yarn(hello.sizes_fixed);
         Ok(ConnectedCluster::new(name, hello.epoch, is_shadow, scheduler))

@@ -42,7 +42,7 @@ impl Client {
             epoch,
             shadow: is_shadow,
             simulated: is_simulated,
-            sizes_fixed: false,
+            ..pb::Hello::default()
         };
         let mut policy = RemotePolicy { cluster, sequence: 0, is_shadow, requests, replies, client: self };
         let reply = policy.exchange(pb::ScheduleRequest { hello: Some(hello), ..Default::default() })?;
