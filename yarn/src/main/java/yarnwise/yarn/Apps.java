@@ -2,6 +2,7 @@ package yarnwise.yarn;
 
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -23,8 +24,8 @@ import yarnwise.v1.Submission;
 import yarnwise.v1.Submitted;
 
 /**
- * The mirror's applications. It compares each with Capacity's state, and emits events for new
- * applications, changed asks and finished applications.
+ * The applications that use the mirror's partition. It compares each with Capacity's state, and
+ * emits events for new applications, changed asks and finished applications.
  */
 final class Apps {
   /** The time for which an application's asks are hidden after it meets Capacity's limits. */
@@ -33,7 +34,7 @@ final class Apps {
   private final CapacityScheduler scheduler;
   private final Nodes nodes;
   private final Sizes sizes;
-  private final Map<ApplicationId, Object> gangLocks;
+  private final String label;
   private final Consumer<Event.Builder> out;
   private final Map<ApplicationId, KnownApp> apps = new HashMap<>();
   private final Map<Long, KnownApp> appsByNumber = new HashMap<>();
@@ -43,6 +44,11 @@ final class Apps {
 
   private final Set<ApplicationId> stale = new LinkedHashSet<>();
   private final Set<KnownApp> leftToCapacity = new LinkedHashSet<>();
+
+  /** These have changed queue or priority, so the server's record of them starts part way. */
+  private final Set<ApplicationId> moved = new HashSet<>();
+
+  private final long openedAt = System.currentTimeMillis();
   private boolean isReplaying = true;
   private long serial;
 
@@ -50,12 +56,12 @@ final class Apps {
       CapacityScheduler scheduler,
       Nodes nodes,
       Sizes sizes,
-      Map<ApplicationId, Object> gangLocks,
+      String label,
       Consumer<Event.Builder> out) {
     this.scheduler = scheduler;
     this.nodes = nodes;
     this.sizes = sizes;
-    this.gangLocks = gangLocks;
+    this.label = label;
     this.out = out;
   }
 
@@ -82,6 +88,7 @@ final class Apps {
   void sweep(Set<ApplicationId> changed) {
     changed.addAll(apps.keySet());
     scheduler.getSchedulerApplications().keySet().stream().sorted().forEach(changed::add);
+    moved.retainAll(scheduler.getSchedulerApplications().keySet());
     for (KnownApp known : new ArrayList<>(apps.values())) {
       Submission now = describe(known.application);
       if (now != null && !now.equals(known.job)) {
@@ -90,6 +97,7 @@ final class Apps {
           node.containers.values().removeIf(container -> container.app == known);
         }
         forget(known, false);
+        moved.add(known.application);
       }
     }
   }
@@ -129,10 +137,6 @@ final class Apps {
     stale.add(known.application);
   }
 
-  Object deliveryLock(KnownApp known) {
-    return gangLocks.getOrDefault(known.application, known);
-  }
-
   /** Hides an application's asks for a while, or the server would offer it the same room again. */
   void hold(KnownApp known) {
     held.putIfAbsent(known.application, Time.monotonicNow() + HOLD_MS);
@@ -163,15 +167,15 @@ final class Apps {
     if (job == null) {
       job = Submissions.unknown(id);
     }
-    KnownApp known = new KnownApp(++serial, id, job, isNew);
+    RMApp app = scheduler.getRMContext().getRMApps().get(id);
+    // One whose master runs in another partition comes here only when it asks for its tasks.
+    boolean isYoungerThanStream =
+        attempt != null && app != null && app.getSubmitTime() >= openedAt && !moved.contains(id);
+    KnownApp known = new KnownApp(++serial, id, job, label, isNew || isYoungerThanStream);
     apps.put(id, known);
     appsByNumber.put(known.id, known);
-    if (known.isGang()) {
-      gangLocks.putIfAbsent(id, new Object());
-    }
     Submitted.Builder submitted = Submitted.newBuilder().setApp(known.id).setSubmission(job);
     if (isReplaying || !isNew) {
-      RMApp app = scheduler.getRMContext().getRMApps().get(id);
       boolean hasGangBegun = known.isGang() && Submissions.hasHadTasks(app);
       submitted.setResumed(
           Progress.newBuilder().addFinishedTasks(hasGangBegun ? job.getStages(0).getTasks() : 0));
@@ -193,9 +197,12 @@ final class Apps {
       return;
     }
     if (known == null) {
+      if (!usesPartition(attempt)) {
+        return;
+      }
       known = introduce(id, false);
     }
-    if (held.containsKey(id) || !Grants.isActive(attempt)) {
+    if (held.containsKey(id) || !known.isActive(attempt)) {
       hold(known);
       return;
     }
@@ -212,14 +219,19 @@ final class Apps {
     }
   }
 
+  private boolean usesPartition(FiCaSchedulerApp attempt) {
+    return label.equals(attempt.getAppAMNodePartitionName())
+        || attempt.getAppAttemptResourceUsage().getPending(label).getMemorySize() > 0;
+  }
+
   private void forget(KnownApp known, boolean hasOutcome) {
     apps.remove(known.application);
     appsByNumber.remove(known.id);
-    gangLocks.remove(known.application);
     leftToCapacity.remove(known);
     Finished.Builder finished = Finished.newBuilder().setApp(known.id);
     RMApp app = scheduler.getRMContext().getRMApps().get(known.application);
-    if (hasOutcome && app != null) {
+    // The server keeps a job's first outcome, so that must come from where most of its tasks ran.
+    if (hasOutcome && app != null && 2 * known.tasks >= Submissions.tasks(app)) {
       finished.setOutcome(Submissions.outcome(app, known.job));
     }
     out.accept(Event.newBuilder().setFinished(finished));

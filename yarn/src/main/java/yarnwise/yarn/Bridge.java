@@ -1,94 +1,107 @@
 package yarnwise.yarn;
 
-import io.grpc.Status;
-import io.grpc.StatusRuntimeException;
 import java.io.IOException;
-import java.util.Collections;
+import java.lang.invoke.MethodHandles;
+import java.util.Arrays;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.Lock;
+import java.util.function.Supplier;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.hadoop.yarn.api.records.NodeId;
-import org.apache.hadoop.yarn.server.resourcemanager.ResourceManager;
-import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNode;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.ContainerAllocationProposal;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.ResourceCommitRequest;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.SchedulerContainer;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.fica.FiCaSchedulerNode;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.AppAttemptAddedSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.AppAttemptRemovedSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.AppRemovedSchedulerEvent;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.ContainerPreemptEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.NodeAddedSchedulerEvent;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.NodeLabelsUpdateSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.NodeRemovedSchedulerEvent;
-import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.NodeUpdateSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.SchedulerEvent;
-import org.apache.hadoop.yarn.util.YarnVersionInfo;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.SchedulerEventType;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import yarnwise.v1.Decision;
-import yarnwise.v1.Hello;
 
 /**
- * Runs the one thread that talks to the server. The thread sends what has changed and commits the
- * server's decisions. On any fault it hands scheduling back to Capacity and connects again.
+ * Joins Capacity to the server. Its thread checks that this Hadoop has what the plug-in needs, and
+ * then keeps a {@link Partition} running for each node label in use. Hadoop's threads call it to
+ * note changes, which it passes to the partitions that they concern.
  */
 public final class Bridge {
   private static final Logger LOG = LoggerFactory.getLogger(Bridge.class);
 
-  /** The timeout for connecting, for the replay and for shadow mode, while Capacity schedules. */
-  private static final long OPENING_MS = 10_000;
+  /** The labels are surveyed at least this often, and at most that often. */
+  private static final long LONGEST_PAUSE_MS = 1000;
 
-  private static final long POLL_MS = 100;
+  private static final long SHORTEST_PAUSE_MS = 100;
 
-  private final CapacityScheduler scheduler;
-  private final Lock writeLock;
-  private final Inbox inbox = new Inbox();
-  private final Map<ApplicationId, Object> gangLocks = new ConcurrentHashMap<>();
-  private final AtomicLong placedByServer = new AtomicLong();
+  /** With this many locks, two masters seldom want the same one at once. */
+  private static final int DELIVERY_LOCKS = 1024;
+
+  final CapacityScheduler scheduler;
+  final AtomicLong placedByServer = new AtomicLong();
+
+  private final MethodHandles.Lookup schedulersLookup;
+  private final Supplier<Lock> writeLock;
+  private final Map<String, Partition> partitions = new ConcurrentHashMap<>();
+  private final Map<String, String> conditions = new ConcurrentHashMap<>();
+  private final Object[] deliveryLocks = new Object[DELIVERY_LOCKS];
   private final AtomicLong placed = new AtomicLong();
-  private final Thread thread = new Thread(this::run, "yarnwise");
+  private final Semaphore nodeChanges = new Semaphore(0);
+  private final Thread thread = thread(Partition.NO_LABEL, "yarnwise-bridge", this::run);
+  private volatile boolean isLinked;
 
-  /** The lease's end in System.nanoTime. Capacity takes over then, even if the thread is stuck. */
-  private volatile long decidesUntil = System.nanoTime();
-
-  private volatile boolean isListening;
-  private volatile boolean isStopped;
-  private volatile String condition = "it has not connected yet";
-
-  /** Heartbeats that Capacity has passed over, and that the server has yet to answer. */
-  private Set<NodeId> unanswered = Collections.emptySet();
-
-  public Bridge(CapacityScheduler scheduler, Lock writeLock) {
+  /**
+   * The lookup is that of the scheduler's class, which reaches more of Hadoop than this package
+   * does. The lock is fetched only once it is known to exist.
+   */
+  public Bridge(
+      CapacityScheduler scheduler,
+      MethodHandles.Lookup schedulersLookup,
+      Supplier<Lock> writeLock) {
     this.scheduler = scheduler;
+    this.schedulersLookup = schedulersLookup;
     this.writeLock = writeLock;
+    Arrays.setAll(deliveryLocks, at -> new Object());
   }
 
   public void start() {
-    // The ResourceManager's own handler would end the process.
-    thread.setUncaughtExceptionHandler(
-        (own, fault) ->
-            report("Capacity schedules, and yarnwise is off until a restart: " + fault));
-    thread.setDaemon(true);
     thread.start();
   }
 
   public void stop() {
-    isStopped = true;
     thread.interrupt();
+    partitions.values().forEach(Partition::stop);
   }
 
-  public boolean isDeciding() {
-    return decidesUntil - System.nanoTime() > 0;
+  /** Returns whether this Hadoop is known to have everything that the plug-in calls. */
+  public boolean isLinked() {
+    return isLinked;
   }
 
-  /** Returns who schedules and why, as last logged. */
+  /** Returns whether the server schedules the nodes with this label. */
+  public boolean isDeciding(String label) {
+    Partition partition = partitions.get(label);
+    return partition != null && partition.isDeciding();
+  }
+
+  /** Returns who schedules the nodes without a label and why, as last logged. */
   public String condition() {
-    return condition;
+    return condition(Partition.NO_LABEL);
+  }
+
+  public String condition(String label) {
+    return conditions.getOrDefault(label, "it has not connected yet");
   }
 
   public long placedByServer() {
@@ -99,174 +112,164 @@ public final class Bridge {
     return placed.get() - placedByServer.get();
   }
 
-  /** Waits until every heartbeat so far is answered. Returns false if the time runs out. */
+  /**
+   * Waits until the server has answered every heartbeat so far in the partitions that it schedules.
+   * Returns false if the time runs out.
+   */
   public boolean awaitIdle(long timeoutMs) throws InterruptedException {
-    return inbox.awaitIdle(timeoutMs);
+    for (Partition partition : partitions.values()) {
+      if (partition.isDeciding() && !partition.awaitIdle(timeoutMs)) {
+        return false;
+      }
+    }
+    return true;
   }
 
   /** Returns the lock held while a gang is committed, so that its master gets all or none of it. */
   public Object deliveryLock(ApplicationId app) {
-    Object lock = gangLocks.get(app);
-    return lock == null ? new Object() : lock;
+    return deliveryLocks[Math.floorMod(app.getId(), DELIVERY_LOCKS)];
   }
 
-  public void heartbeat(NodeId node) {
-    if (isListening) {
-      inbox.heartbeat(node);
+  public void heartbeat(NodeId id) {
+    Partition partition = partitionOf(id);
+    if (partition != null) {
+      partition.heartbeat(id);
     }
   }
 
   public void asked(ApplicationId app) {
-    if (isListening) {
-      inbox.app(app);
+    for (Partition partition : partitions.values()) {
+      partition.appChanged(app);
     }
   }
 
   public void committed(ResourceCommitRequest<?, ?> request) {
     for (ContainerAllocationProposal<?, ?> proposal : request.getContainersToAllocate()) {
       placed.incrementAndGet();
-      if (isListening && Thread.currentThread() != thread) {
-        SchedulerContainer<?, ?> container = proposal.getAllocatedOrReservedContainer();
-        inbox.app(container.getSchedulerApplicationAttempt().getApplicationId());
-        inbox.node(container.getSchedulerNode().getNodeID());
+      SchedulerContainer<?, ?> container = proposal.getAllocatedOrReservedContainer();
+      Partition host = partitions.get(container.getNodePartition());
+      if (host != null && !host.isCurrentThread()) {
+        host.nodeChanged(container.getSchedulerNode().getNodeID());
+      }
+      // A container on lent room meets an ask of another partition than its node's.
+      Partition asker = partitions.get(container.getRmContainer().getNodeLabelExpression());
+      if (asker != null && !asker.isCurrentThread()) {
+        asker.appChanged(container.getSchedulerApplicationAttempt().getApplicationId());
       }
     }
   }
 
-  /** Notes added and removed nodes and applications. The mirror's sweep finds other changes. */
+  /** Notes the events that matter at once. The mirror's sweep finds other changes. */
   public void handled(SchedulerEvent event) {
-    if (!isListening) {
-      return;
-    }
     if (event instanceof NodeAddedSchedulerEvent) {
-      inbox.node(((NodeAddedSchedulerEvent) event).getAddedRMNode().getNodeID());
+      nodeChanged(((NodeAddedSchedulerEvent) event).getAddedRMNode().getNodeID());
     } else if (event instanceof NodeRemovedSchedulerEvent) {
-      inbox.node(((NodeRemovedSchedulerEvent) event).getRemovedRMNode().getNodeID());
+      nodeChanged(((NodeRemovedSchedulerEvent) event).getRemovedRMNode().getNodeID());
+    } else if (event instanceof NodeLabelsUpdateSchedulerEvent) {
+      for (NodeId id : ((NodeLabelsUpdateSchedulerEvent) event).getUpdatedNodeToLabels().keySet()) {
+        nodeChanged(id);
+      }
     } else if (event instanceof AppAttemptAddedSchedulerEvent) {
       asked(((AppAttemptAddedSchedulerEvent) event).getApplicationAttemptId().getApplicationId());
     } else if (event instanceof AppAttemptRemovedSchedulerEvent) {
       asked(((AppAttemptRemovedSchedulerEvent) event).getApplicationAttemptID().getApplicationId());
     } else if (event instanceof AppRemovedSchedulerEvent) {
       asked(((AppRemovedSchedulerEvent) event).getApplicationID());
+    } else if (event.getType() == SchedulerEventType.MARK_CONTAINER_FOR_PREEMPTION) {
+      RMContainer container = ((ContainerPreemptEvent) event).getContainer();
+      Partition partition = partitionOf(container.getNodeId());
+      if (partition != null) {
+        partition.markedForPreemption(container);
+      }
     }
+  }
+
+  /** Logs who schedules a partition and why, if that has changed. */
+  void report(String label, String condition) {
+    if (!condition.equals(conditions.put(label, condition))) {
+      LOG.warn(label.isEmpty() ? condition : "partition " + label + ": " + condition);
+    }
+  }
+
+  /** Makes a thread whose death is only reported. The RM's own handler would end the process. */
+  Thread thread(String label, String name, Runnable work) {
+    Thread made = new Thread(work, name);
+    made.setDaemon(true);
+    made.setUncaughtExceptionHandler(
+        (own, fault) ->
+            report(label, "Capacity schedules, and yarnwise is off until a restart: " + fault));
+    return made;
+  }
+
+  private Partition partitionOf(NodeId id) {
+    FiCaSchedulerNode node = scheduler.getNode(id);
+    return node == null ? null : partitions.get(node.getPartition());
+  }
+
+  private void nodeChanged(NodeId id) {
+    for (Partition partition : partitions.values()) {
+      partition.nodeChanged(id);
+    }
+    nodeChanges.release();
   }
 
   private void run() {
     try {
-      Settings settings = new Settings(scheduler.getConfig());
-      for (int attempt = 0; !isStopped; attempt++) {
-        String server = settings.servers.get(attempt % settings.servers.size());
-        if (!serveUntilFault(server, settings)) {
-          return;
-        }
-        Thread.sleep(settings.retryMs);
+      Set<String> missing = missing();
+      if (!missing.isEmpty()) {
+        String list = String.join("; ", missing);
+        report(Partition.NO_LABEL, "Capacity schedules, since this Hadoop lacks " + list);
+        return;
       }
+      isLinked = true;
+      keepPartitions(new Settings(scheduler.getConfig()));
+    } catch (IOException fault) {
+      report(Partition.NO_LABEL, "Capacity schedules, since the jar cannot be read: " + fault);
     } catch (InterruptedException stopping) {
       LOG.debug("stopped");
-    }
-  }
-
-  /** Returns whether to try again. */
-  private boolean serveUntilFault(String server, Settings settings) throws InterruptedException {
-    try (Stream stream = new Stream(server, settings)) {
-      serve(stream, server, settings);
-    } catch (StatusRuntimeException refusal) {
-      report("Capacity schedules, since " + server + " failed: " + describe(refusal));
-      return refusal.getStatus().getCode() != Status.Code.ABORTED;
-    } catch (ServerFault | IOException fault) {
-      report("Capacity schedules, since " + server + " failed: " + describe(fault));
-    } catch (RuntimeException fault) {
-      LOG.error("the plug-in failed", fault);
-      report("Capacity schedules, since the plug-in failed: " + fault);
     } finally {
-      handBack();
+      partitions.values().forEach(Partition::retire);
     }
-    return true;
   }
 
-  private static String describe(Exception fault) {
-    String own = fault instanceof IOException ? fault.toString() : fault.getMessage();
-    return fault.getCause() == null ? own : own + ": " + fault.getCause().getMessage();
+  private Set<String> missing() throws IOException {
+    Set<String> missing = Linkage.missing(MethodHandles.lookup(), "yarnwise.yarn.");
+    missing.addAll(Linkage.missing(schedulersLookup, schedulersLookup.lookupClass().getName()));
+    // Queues can be loaded only if all that it links to is there.
+    if (missing.isEmpty()) {
+      missing.addAll(Queues.missing());
+    }
+    return missing;
   }
 
-  private void serve(Stream stream, String server, Settings settings) throws InterruptedException {
-    String objection =
-        Shadow.reason(settings, scheduler.getConfiguration(), YarnVersionInfo.getVersion());
-    Hello.Builder hello =
-        Hello.newBuilder()
-            .setCluster(settings.cluster)
-            .setEpoch(Math.max(0, ResourceManager.getClusterTimeStamp()))
-            .setShadow(objection != null)
-            .setSizesFixed(true);
-    boolean isShadow = stream.greet(hello.build(), OPENING_MS) || objection != null;
-    isListening = true;
-    Mirror mirror = new Mirror(scheduler, writeLock, settings, isShadow, gangLocks);
-    Decisions decisions = new Decisions(scheduler, writeLock, mirror, settings, placedByServer);
-    mirror.replay();
-    List<Decision> first = stream.tell(mirror.takeEvents(), OPENING_MS);
-    decisions.carryOut(isShadow ? Collections.emptyList() : first);
-    renewLease(isShadow, settings);
-    String cause = objection == null ? "the server is in shadow mode" : objection;
-    report(
-        isShadow
-            ? "Capacity schedules, and " + server + " listens: " + cause
-            : server + " schedules");
-
-    while (!isStopped) {
-      Inbox.Changes changes = inbox.take(decisions.hasRoomToOfferAgain() ? 0 : POLL_MS);
-      renewLease(isShadow, settings);
-      if (isShadow) {
-        mirror.follow(changes);
-        if (mirror.hasNews()) {
-          stream.tell(mirror.takeEvents(), OPENING_MS);
+  /** Returns when the unlabelled partition has ended, as it does once this RM has been fenced. */
+  private void keepPartitions(Settings settings) throws InterruptedException {
+    Partition unlabelled = open(Partition.NO_LABEL, settings, null);
+    while (unlabelled.isRunning()) {
+      nodeChanges.drainPermits();
+      Set<String> labels = new HashSet<>();
+      labels.add(Partition.NO_LABEL);
+      for (FiCaSchedulerNode node : scheduler.getAllNodes()) {
+        labels.add(node.getPartition());
+      }
+      for (String label : partitions.keySet()) {
+        if (!labels.remove(label)) {
+          partitions.remove(label).retire();
+          report(label, "it has no nodes");
         }
-        continue;
       }
-      decisions.offerAgain(changes);
-      unanswered = changes.heartbeats;
-      decisions.serveTheRest(changes.heartbeats, true);
-      mirror.follow(changes);
-      if (mirror.hasNews()) {
-        decisions.carryOut(stream.tell(mirror.takeEvents(), settings.timeoutMs));
+      for (String label : labels) {
+        open(label, settings, unlabelled);
       }
-      decisions.serveTheRest(changes.heartbeats, false);
-      decisions.checkForStall();
+      Thread.sleep(SHORTEST_PAUSE_MS);
+      nodeChanges.tryAcquire(LONGEST_PAUSE_MS, TimeUnit.MILLISECONDS);
     }
   }
 
-  private void renewLease(boolean isShadow, Settings settings) {
-    long leaseMs = isShadow ? 0 : 2 * (settings.timeoutMs + POLL_MS);
-    decidesUntil = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(leaseMs);
-  }
-
-  /** Hands scheduling back to Capacity, and repeats the heartbeats that it passed over. */
-  private void handBack() throws InterruptedException {
-    boolean wasDeciding = isDeciding() || !unanswered.isEmpty();
-    decidesUntil = System.nanoTime();
-    isListening = false;
-    Set<NodeId> nodes = new HashSet<>(unanswered);
-    nodes.addAll(inbox.take(0).heartbeats);
-    unanswered = Collections.emptySet();
-    gangLocks.clear();
-    if (!wasDeciding || isStopped) {
-      return;
-    }
-    for (NodeId id : nodes) {
-      RMNode node = scheduler.getRMContext().getRMNodes().get(id);
-      if (node != null) {
-        scheduler
-            .getRMContext()
-            .getDispatcher()
-            .getEventHandler()
-            .handle(new NodeUpdateSchedulerEvent(node));
-      }
-    }
-  }
-
-  private void report(String now) {
-    if (!now.equals(condition)) {
-      condition = now;
-      LOG.warn(now);
-    }
+  private Partition open(String label, Settings settings, Partition leader) {
+    Partition partition = new Partition(this, writeLock.get(), settings, label, leader);
+    partitions.put(label, partition);
+    partition.start();
+    return partition;
   }
 }

@@ -5,12 +5,15 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
 import org.apache.hadoop.yarn.api.records.ExecutionType;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.fica.FiCaSchedulerApp;
+import yarnwise.v1.Ended;
 import yarnwise.v1.Event;
 import yarnwise.v1.Placement;
 import yarnwise.v1.Resize;
+import yarnwise.v1.Resources;
 import yarnwise.v1.Running;
 
 /**
@@ -29,13 +32,12 @@ final class Containers {
     this.out = out;
   }
 
-  /** Records a container, and returns its number. */
-  long add(RMContainer container, KnownNode node, KnownApp app) {
+  /** Records a container, and gives it a number. */
+  KnownNode.Held add(RMContainer container, KnownNode node, KnownApp app, Resources size) {
     app.containers++;
-    serial++;
-    yarnwise.v1.Resources size = sizes.ofContainer(container.getAllocatedResource());
-    node.containers.put(container, new KnownNode.Held(serial, app, size));
-    return serial;
+    KnownNode.Held held = new KnownNode.Held(++serial, app, size);
+    node.containers.put(container, held);
+    return held;
   }
 
   void follow(KnownNode known) {
@@ -60,7 +62,7 @@ final class Containers {
         all.hasNext(); ) {
       Map.Entry<RMContainer, KnownNode.Held> entry = all.next();
       if (entry.getValue().seenAt != scan) {
-        end(entry.getKey(), entry.getValue());
+        end(entry.getKey(), entry.getValue(), known);
         all.remove();
       }
     }
@@ -69,8 +71,35 @@ final class Containers {
     }
   }
 
+  /** Tells the server that the application whose room is being saved up still holds all of it. */
+  void fill(KnownNode known) {
+    Resources room = sizes.ofContainer(known.node.getUnallocatedResource());
+    boolean hasRoom = room.getMemoryMb() > 0 && room.getVcores() > 0;
+    KnownApp owner = hasRoom ? apps.ownerOf(known.savedFrom) : null;
+    if (known.filler != null && known.filler.app == owner && known.filler.size.equals(room)) {
+      return;
+    }
+    unfill(known);
+    if (hasRoom) {
+      owner.containers++;
+      known.filler = new KnownNode.Held(++serial, owner, room);
+      Placement.Builder placement =
+          Placement.newBuilder().setApp(owner.id).setNode(known.id).setStage(0).setSize(room);
+      Running.Builder running = Running.newBuilder().setContainer(serial).setPlacement(placement);
+      out.accept(Event.newBuilder().setRunning(running));
+    }
+  }
+
+  void unfill(KnownNode known) {
+    if (known.filler != null) {
+      out.accept(Event.newBuilder().setEnded(Ended.newBuilder().setContainer(known.filler.id)));
+      release(known.filler);
+      known.filler = null;
+    }
+  }
+
   private void followSize(KnownNode.Held held, RMContainer container) {
-    yarnwise.v1.Resources size = sizes.ofContainer(container.getAllocatedResource());
+    Resources size = sizes.ofContainer(container.getAllocatedResource());
     if (!size.equals(held.size)) {
       held.size = size;
       out.accept(
@@ -78,8 +107,13 @@ final class Containers {
     }
   }
 
-  private void end(RMContainer container, KnownNode.Held held) {
-    out.accept(Event.newBuilder().setEnded(Submissions.ended(container).setContainer(held.id)));
+  private void end(RMContainer container, KnownNode.Held held, KnownNode node) {
+    Ended.Builder ended = Submissions.ended(container);
+    boolean isPreempted = ended.getExitStatus() == ContainerExitStatus.PREEMPTED;
+    if (held.isMarkedByMonitor || isPreempted && !held.isPreemptedByServer) {
+      node.victim = container;
+    }
+    out.accept(Event.newBuilder().setEnded(ended.setContainer(held.id)));
     // If the master never collected the container, YARN restores its ask.
     if (container.getContainerRequest() != null) {
       apps.lookAgainAt(held.app);
@@ -104,8 +138,10 @@ final class Containers {
     FiCaSchedulerApp attempt = apps.attempt(known.application);
     if (!container.isAMContainer() && (attempt == null || !attempt.isWaitingForAMContainer())) {
       placement.setStage(Submissions.stage(known.job, container.getAllocatedPriority()));
+      known.tasks++;
     }
-    Running.Builder running = Running.newBuilder().setContainer(add(container, node, known));
+    KnownNode.Held held = add(container, node, known, placement.getSize());
+    Running.Builder running = Running.newBuilder().setContainer(held.id);
     running.setPlacement(placement).setStartTimeMs(container.getCreationTime());
     out.accept(Event.newBuilder().setRunning(running));
     apps.lookAgainAt(known);

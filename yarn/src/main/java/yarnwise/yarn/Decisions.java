@@ -1,12 +1,13 @@
 package yarnwise.yarn;
 
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.Lock;
 import org.apache.hadoop.util.Time;
 import org.apache.hadoop.yarn.api.records.NodeId;
@@ -16,6 +17,7 @@ import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.NodeType;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.fica.FiCaSchedulerApp;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.fica.FiCaSchedulerNode;
 import org.apache.hadoop.yarn.util.resource.Resources;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -36,6 +38,13 @@ final class Decisions {
   /** One reply with only stale proposals is a race. This many in a row are a fault. */
   private static final int MOST_USELESS_REPLIES = 5;
 
+  /**
+   * The most groups that are committed under one hold of the scheduler's lock. Taking it for each
+   * would make this thread and Hadoop's wake each other for every container. Capacity itself holds
+   * it for up to 100.
+   */
+  private static final int MOST_GROUPS_AT_ONCE = 100;
+
   private enum Verdict {
     GRANTED,
     /** A queue's or a user's limit forbids it. The server does not fully know these limits. */
@@ -46,33 +55,39 @@ final class Decisions {
 
   /** One container of a proposed group. */
   private static final class Member {
+    Placement placement;
     KnownAsk ask;
     KnownNode node;
     Resource size;
+    NodeType level;
+    RMContainer container;
   }
 
+  /** A proposed group, with those of its members that the mirror knows. */
+  private static final class Proposal {
+    Group group;
+    KnownApp app;
+    List<Member> members;
+    Verdict verdict = Verdict.STALE;
+  }
+
+  private final Bridge bridge;
   private final CapacityScheduler scheduler;
   private final Lock writeLock;
   private final Mirror mirror;
   private final Grants grants;
   private final Settings settings;
-  private final AtomicLong placed;
   private final Set<NodeId> unfilled = new HashSet<>();
   private int uselessReplies;
   private long usefulAt = Time.monotonicNow();
 
-  Decisions(
-      CapacityScheduler scheduler,
-      Lock writeLock,
-      Mirror mirror,
-      Settings settings,
-      AtomicLong placed) {
-    this.scheduler = scheduler;
+  Decisions(Bridge bridge, Lock writeLock, Mirror mirror, Grants grants, Settings settings) {
+    this.bridge = bridge;
     this.writeLock = writeLock;
     this.mirror = mirror;
+    this.grants = grants;
     this.settings = settings;
-    this.placed = placed;
-    grants = new Grants(scheduler);
+    scheduler = bridge.scheduler;
   }
 
   boolean hasRoomToOfferAgain() {
@@ -91,59 +106,37 @@ final class Decisions {
    * are set at submission and elastic stages need a master that reports its load.
    */
   void carryOut(List<Decision> decisions) {
-    boolean isStale = false;
-    boolean isUseful = false;
-    long before = placed.get();
+    Set<Verdict> verdicts = EnumSet.noneOf(Verdict.class);
+    List<Proposal> batch = new ArrayList<>();
     for (Decision decision : decisions) {
-      if (decision.hasPlace()) {
-        Verdict verdict = place(decision.getPlace());
-        isStale |= verdict == Verdict.STALE;
-        isUseful |= verdict != Verdict.STALE;
+      boolean isSingle = decision.hasPlace() && decision.getPlace().getPlacementsCount() <= 1;
+      if (!isSingle || batch.size() == MOST_GROUPS_AT_ONCE) {
+        place(batch, verdicts);
+        batch.clear();
+      }
+      if (isSingle) {
+        batch.add(read(decision.getPlace()));
+      } else if (decision.hasPlace()) {
+        placeGang(read(decision.getPlace()), verdicts);
       } else if (decision.hasRefuse()) {
         refuse(decision.getRefuse());
       } else if (decision.hasPreempt()) {
         preempt(decision.getPreempt());
       }
     }
-    uselessReplies = isStale && !isUseful ? uselessReplies + 1 : 0;
+    place(batch, verdicts);
+    uselessReplies = verdicts.equals(EnumSet.of(Verdict.STALE)) ? uselessReplies + 1 : 0;
     if (uselessReplies >= MOST_USELESS_REPLIES) {
       throw new ServerFault("it keeps proposing containers that cannot be granted");
     }
-    if (placed.get() > before) {
+    if (verdicts.contains(Verdict.GRANTED)) {
       usefulAt = Time.monotonicNow();
     }
   }
 
   /**
-   * Lets Capacity serve the applications that the server cannot. They go before the server's
-   * placements only while their queue is below its guarantee.
-   */
-  void serveTheRest(Set<NodeId> heartbeats, boolean isBeforeServer) {
-    for (KnownApp app : mirror.apps.leftToCapacity()) {
-      for (NodeId id : heartbeats) {
-        KnownNode known = mirror.nodes.get(id);
-        writeLock.lock();
-        try {
-          FiCaSchedulerApp attempt = mirror.apps.attempt(app.application);
-          while (known != null
-              && attempt != null
-              && mirror.isOpen(known)
-              && Grants.isActive(attempt)
-              && (!isBeforeServer || attempt.getCSLeafQueue().getUsedCapacity() < 1)
-              && grants.letCapacityServe(attempt, known.node)) {
-            mirror.apps.lookAgainAt(app);
-            mirror.lookAgainAt(id);
-          }
-        } finally {
-          writeLock.unlock();
-        }
-      }
-    }
-  }
-
-  /**
-   * Throws if jobs have waited long while half of the cluster is idle. Only a gang's reservation is
-   * a reason for that.
+   * Throws if jobs have waited long while half of the partition is idle. Only a gang's reservation
+   * is a reason for that.
    */
   void checkForStall() {
     if (Time.monotonicNow() - usefulAt < settings.stallMs) {
@@ -157,42 +150,76 @@ final class Decisions {
       }
       isWaiting |= app.isPending() && usefulAt - app.waitingSince >= settings.stallMs;
     }
-    if (isWaiting && scheduler.getRootQueue().getUsedCapacity() < 0.5) {
+    float used = scheduler.getRootQueue().getQueueCapacities().getUsedCapacity(mirror.label);
+    if (isWaiting && used < 0.5 && !mirror.nodes.all().isEmpty()) {
       throw new ServerFault("it places nothing, though jobs wait and half of the cluster is free");
     }
   }
 
-  private Verdict place(Group group) {
-    List<Member> members = new ArrayList<>();
+  private Proposal read(Group group) {
+    Proposal proposal = new Proposal();
+    proposal.group = group;
+    proposal.members = new ArrayList<>(group.getPlacementsCount());
     KnownApp app =
         group.getPlacementsCount() == 0
             ? null
             : mirror.apps.numbered(group.getPlacements(0).getApp());
+    proposal.app = app;
     for (Placement placement : group.getPlacementsList()) {
       Member member = new Member();
+      member.placement = placement;
       member.ask =
           app == null || placement.getApp() != app.id ? null : app.ask(placement.getPriority());
       member.node = mirror.nodes.numbered(placement.getNode());
       if (member.ask != null && member.node != null) {
         member.ask.proposedOn(member.node.node);
-        members.add(member);
+        proposal.members.add(member);
       }
     }
-    Verdict verdict = Verdict.STALE;
-    if (app != null && members.size() == group.getPlacementsCount()) {
-      synchronized (mirror.apps.deliveryLock(app)) {
-        writeLock.lock();
-        try {
-          verdict = commit(group, app, members);
-        } finally {
-          writeLock.unlock();
+    return proposal;
+  }
+
+  private void placeGang(Proposal gang, Set<Verdict> verdicts) {
+    synchronized (gang.app == null ? gang : bridge.deliveryLock(gang.app.application)) {
+      place(Collections.singletonList(gang), verdicts);
+    }
+  }
+
+  /** Commits the proposals, and answers them once Hadoop's threads can go on. */
+  private void place(List<Proposal> proposals, Set<Verdict> verdicts) {
+    if (proposals.isEmpty()) {
+      return;
+    }
+    writeLock.lock();
+    try {
+      for (Proposal proposal : proposals) {
+        if (proposal.app != null
+            && proposal.members.size() == proposal.group.getPlacementsCount()) {
+          proposal.verdict = commit(proposal.app, proposal.members);
         }
       }
+    } finally {
+      writeLock.unlock();
     }
-    if (verdict != Verdict.GRANTED) {
-      reject(group, app, members, verdict);
+    for (Proposal proposal : proposals) {
+      verdicts.add(proposal.verdict);
+      if (proposal.verdict == Verdict.GRANTED) {
+        confirm(proposal.group, proposal.app, proposal.members);
+      } else {
+        reject(proposal.group, proposal.app, proposal.members, proposal.verdict);
+      }
     }
-    return verdict;
+  }
+
+  private void confirm(Group group, KnownApp app, List<Member> members) {
+    Confirmed.Builder confirmed = Confirmed.newBuilder().setGroup(group.getId());
+    for (Member member : members) {
+      member.ask.confirmed();
+      app.tasks += member.ask.heading.hasStage() ? 1 : 0;
+      confirmed.addContainers(
+          mirror.containers.add(member.container, member.node, app, member.placement.getSize()).id);
+    }
+    mirror.tell(Event.newBuilder().setConfirmed(confirmed));
   }
 
   private void reject(Group group, KnownApp app, List<Member> members, Verdict verdict) {
@@ -216,70 +243,80 @@ final class Decisions {
     }
   }
 
-  private Verdict commit(Group group, KnownApp app, List<Member> members) {
+  private Verdict commit(KnownApp app, List<Member> members) {
     FiCaSchedulerApp attempt = mirror.apps.attempt(app.application);
-    if (attempt == null || !areWantedAndFit(group, attempt, members)) {
+    if (attempt == null) {
       return Verdict.STALE;
     }
+    for (Member member : members) {
+      if (!isWantedAndFits(attempt, member)) {
+        return Verdict.STALE;
+      }
+    }
+    if (!app.isActive(attempt) || !Queues.mayUse(Queues.of(attempt), mirror.label)) {
+      return Verdict.LIMITED;
+    }
+    Verdict verdict;
+    if (members.size() > 1) {
+      verdict = commitGang(attempt, members);
+    } else {
+      verdict = grant(attempt, members.get(0)) ? Verdict.GRANTED : Verdict.LIMITED;
+    }
+    if (verdict == Verdict.GRANTED) {
+      bridge.placedByServer.addAndGet(members.size());
+    }
+    return verdict;
+  }
+
+  private Verdict commitGang(FiCaSchedulerApp attempt, List<Member> members) {
+    Map<KnownNode, Resource> taken = new HashMap<>();
+    Map<KnownAsk, Integer> counts = new HashMap<>();
     Resource total = Resources.createResource(0, 0);
     for (Member member : members) {
+      int count = counts.merge(member.ask, 1, Integer::sum);
+      Resource onNode = taken.merge(member.node, member.size, Resources::add);
+      if (count > attempt.getOutstandingAsksCount(member.ask.key)
+          || !grants.fits(onNode, member.node.node.getUnallocatedResource())) {
+        return Verdict.STALE;
+      }
       Resources.addTo(total, member.size);
     }
-    Resource last = members.get(members.size() - 1).size;
-    if (!Grants.isActive(attempt)
-        || members.size() > 1 && !grants.hasHeadroom(attempt, total, last)) {
+    if (!grants.hasHeadroom(attempt, total, members.get(members.size() - 1).size)) {
       return Verdict.LIMITED;
     }
     List<RMContainer> granted = new ArrayList<>();
     for (Member member : members) {
-      NodeType level = Grants.level(attempt, member.ask.key, member.node.node);
-      RMContainer container =
-          level == null
-              ? null
-              : grants.commit(attempt, member.ask.key, member.node.node, level, member.size);
-      if (container == null) {
+      // The members before it may have used up the count for its node or its rack.
+      member.level = Grants.level(attempt, member.ask.key, member.node.node);
+      if (member.level == null || !grant(attempt, member)) {
         grants.takeBack(granted);
         return Verdict.LIMITED;
       }
-      granted.add(container);
+      granted.add(member.container);
     }
-    Confirmed.Builder confirmed = Confirmed.newBuilder().setGroup(group.getId());
-    for (int at = 0; at < members.size(); at++) {
-      members.get(at).ask.confirmed();
-      confirmed.addContainers(mirror.containers.add(granted.get(at), members.get(at).node, app));
-    }
-    placed.addAndGet(granted.size());
-    mirror.tell(Event.newBuilder().setConfirmed(confirmed));
     return Verdict.GRANTED;
   }
 
+  private boolean grant(FiCaSchedulerApp attempt, Member member) {
+    member.container =
+        grants.commit(attempt, member.ask.key, member.node.node, member.level, member.size);
+    return member.container != null;
+  }
+
   /**
-   * Returns whether every member is still wanted and fits its node. It also sets each member's
-   * size, which comes from the ask and never from the server.
+   * Returns whether a member by itself is still wanted and fits its node. It also sets the member's
+   * level and its size, which comes from the ask and never from the server.
    */
-  private boolean areWantedAndFit(Group group, FiCaSchedulerApp attempt, List<Member> members) {
-    Map<KnownNode, Resource> taken = new HashMap<>();
-    Map<KnownAsk, Integer> counts = new HashMap<>();
-    for (int at = 0; at < members.size(); at++) {
-      Member member = members.get(at);
-      member.size =
-          attempt.getPendingAsk(member.ask.key, ResourceRequest.ANY).getPerAllocationResource();
-      int count = counts.merge(member.ask, 1, Integer::sum);
-      boolean isWanted =
-          count <= attempt.getOutstandingAsksCount(member.ask.key)
-              && mirror.sizes.ofContainer(member.size).equals(group.getPlacements(at).getSize())
-              && Grants.level(attempt, member.ask.key, member.node.node) != null;
-      boolean hasRoom =
-          scheduler.getNode(member.node.node.getNodeID()) == member.node.node
-              && mirror.isOpen(member.node)
-              && grants.fits(
-                  taken.merge(member.node, member.size, Resources::add),
-                  member.node.node.getUnallocatedResource());
-      if (!isWanted || !hasRoom) {
-        return false;
-      }
-    }
-    return true;
+  private boolean isWantedAndFits(FiCaSchedulerApp attempt, Member member) {
+    FiCaSchedulerNode node = member.node.node;
+    member.size =
+        attempt.getPendingAsk(member.ask.key, ResourceRequest.ANY).getPerAllocationResource();
+    member.level = Grants.level(attempt, member.ask.key, node);
+    return member.level != null
+        && mirror.sizes.isSame(member.size, member.placement.getSize())
+        && grants.isInPartition(node)
+        && mirror.isOpen(member.node)
+        && grants.fits(member.size, node.getUnallocatedResource());
   }
 
   /** Leaves a refused application to Capacity, so that the server can never end a job. */
@@ -298,7 +335,13 @@ final class Decisions {
       for (Map.Entry<RMContainer, KnownNode.Held> entry : node.containers.entrySet()) {
         RMContainer container = entry.getKey();
         if (entry.getValue().id == number && !container.isAMContainer()) {
-          scheduler.markContainerForKillable(container);
+          entry.getValue().isPreemptedByServer = true;
+          writeLock.lock();
+          try {
+            grants.preempt(container);
+          } finally {
+            writeLock.unlock();
+          }
         }
       }
     }

@@ -7,18 +7,16 @@ import org.apache.hadoop.yarn.api.records.ResourceRequest;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainerEventType;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.NodeType;
-import org.apache.hadoop.yarn.server.resourcemanager.scheduler.ResourceLimits;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerUtils;
-import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.AbstractLeafQueue;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CSAssignment;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CSQueue;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.SchedulingMode;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.UsersManager;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.ResourceCommitRequest;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.fica.FiCaSchedulerApp;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.fica.FiCaSchedulerNode;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.placement.AppPlacementAllocator;
-import org.apache.hadoop.yarn.server.resourcemanager.scheduler.placement.SimpleCandidateNodeSet;
 import org.apache.hadoop.yarn.server.scheduler.SchedulerRequestKey;
 import org.apache.hadoop.yarn.server.utils.BuilderUtils;
 import org.apache.hadoop.yarn.util.resource.Resources;
@@ -30,17 +28,18 @@ import org.apache.hadoop.yarn.util.resource.Resources;
  */
 final class Grants {
   private static final SchedulingMode MODE = SchedulingMode.RESPECT_PARTITION_EXCLUSIVITY;
-  private static final String NO_LABEL = "";
 
   private final CapacityScheduler scheduler;
+  private final String label;
 
-  Grants(CapacityScheduler scheduler) {
+  Grants(CapacityScheduler scheduler, String label) {
     this.scheduler = scheduler;
+    this.label = label;
   }
 
-  /** Capacity keeps an application pending while masters hold their share, or too many run. */
-  static boolean isActive(FiCaSchedulerApp attempt) {
-    return attempt.getCSLeafQueue().getApplications().contains(attempt);
+  /** A node may have left, or got another label, since the mirror last looked. */
+  boolean isInPartition(FiCaSchedulerNode node) {
+    return scheduler.getNode(node.getNodeID()) == node && node.getPartition().equals(label);
   }
 
   static boolean isBlacklisted(FiCaSchedulerApp attempt, FiCaSchedulerNode node) {
@@ -68,34 +67,37 @@ final class Grants {
 
   /** Returns whether a gang is within its queues' limits and its user's. */
   boolean hasHeadroom(FiCaSchedulerApp attempt, Resource total, Resource last) {
-    AbstractLeafQueue leaf = attempt.getCSLeafQueue();
+    CSQueue leaf = Queues.of(attempt);
     for (CSQueue queue = leaf; queue != null; queue = queue.getParent()) {
-      Resource used = queue.getQueueResourceUsage().getUsed(NO_LABEL);
-      if (!fits(Resources.add(used, total), queue.getEffectiveMaxCapacity(NO_LABEL))) {
+      Resource used = queue.getQueueResourceUsage().getUsed(label);
+      if (!fits(Resources.add(used, total), queue.getEffectiveMaxCapacity(label))) {
         return false;
       }
     }
+    UsersManager users = Queues.users(leaf);
+    UsersManager.User user = users.getUser(attempt.getUser());
     // A user's last container may go over the limit.
-    Resource beforeLast =
-        Resources.subtractFrom(
-            Resources.add(leaf.getUser(attempt.getUser()).getUsed(NO_LABEL), total), last);
-    Resource limit =
-        Resources.multiplyAndNormalizeUp(
-            scheduler.getResourceCalculator(),
-            leaf.getEffectiveCapacity(NO_LABEL),
-            leaf.getUserLimitFactor() * Math.max(1, leaf.getUser(attempt.getUser()).getWeight()),
-            scheduler.getMinimumResourceCapability());
+    Resource beforeLast = Resources.subtractFrom(Resources.add(user.getUsed(label), total), last);
+    Resource guarantee = leaf.getEffectiveCapacity(label);
     // With several active users the limit is also a share, which could stop the gang half way.
-    boolean isShared =
-        leaf.getUserLimit() < 100 && leaf.getAbstractUsersManager().getNumActiveUsers() > 1;
+    boolean isShared = Queues.minimumUserLimitPercent(users) < 100 && users.getNumActiveUsers() > 1;
+    Resource limit;
     if (isShared) {
       limit =
-          leaf.getResourceLimitForActiveUsers(
-              attempt.getUser(), scheduler.getClusterResource(), NO_LABEL, MODE);
+          users.getComputedResourceLimitForActiveUsers(
+              attempt.getUser(), scheduler.getClusterResource(), label, MODE);
+    } else if (users.getUserLimitFactor() < 0) {
+      return true;
+    } else {
+      limit =
+          Resources.multiplyAndNormalizeUp(
+              scheduler.getResourceCalculator(),
+              guarantee,
+              users.getUserLimitFactor() * Math.max(1, user.getWeight()),
+              scheduler.getMinimumResourceCapability());
     }
-    return !isShared && leaf.getUserLimitFactor() < 0
-        || Resources.lessThanOrEqual(
-            scheduler.getResourceCalculator(), scheduler.getClusterResource(), beforeLast, limit);
+    return Resources.lessThanOrEqual(
+        scheduler.getResourceCalculator(), scheduler.getClusterResource(), beforeLast, limit);
   }
 
   /** Commits one container and returns it, or returns null if Capacity refuses it. */
@@ -122,9 +124,14 @@ final class Grants {
     assignment.setRequestLocalityType(level);
     assignment
         .getAssignmentInformation()
-        .addAllocationDetails(granted, attempt.getCSLeafQueue().getQueuePath());
+        .addAllocationDetails(granted, Queues.of(attempt).getQueuePath());
     attempt.incUnconfirmedRes(size);
-    return commit(assignment) ? granted : null;
+    if (!commit(assignment, MODE)) {
+      return null;
+    }
+    // Capacity lends labelled room only to an ask that has long gone without.
+    attempt.resetMissedNonPartitionedRequestSchedulingOpportunity(key);
+    return granted;
   }
 
   /** Kills an incomplete gang's containers. None was collected, so YARN restores their asks. */
@@ -138,18 +145,18 @@ final class Grants {
     }
   }
 
-  /** Lets Capacity's allocator give one application a container. Returns whether it did. */
-  boolean letCapacityServe(FiCaSchedulerApp attempt, FiCaSchedulerNode node) {
-    Resource cluster = scheduler.getClusterResource();
-    ResourceLimits limits = new ResourceLimits(cluster);
-    limits.setHeadroom(cluster);
-    CSAssignment assignment =
-        attempt.assignContainers(cluster, new SimpleCandidateNodeSet<>(node), limits, MODE, null);
-    return assignment.getAssignmentInformation().getNumAllocations() > 0 && commit(assignment);
+  /** Kills a container at once. Under lazy preemption, Capacity's own way would only mark it. */
+  void preempt(RMContainer container) {
+    scheduler.completedContainer(
+        container,
+        SchedulerUtils.createPreemptedContainerStatus(
+            container.getContainerId(), SchedulerUtils.PREEMPTED_CONTAINER),
+        RMContainerEventType.KILL);
   }
 
-  private boolean commit(CSAssignment assignment) {
-    assignment.setSchedulingMode(MODE);
+  /** Commits on this thread, even where Capacity has a thread for committing. */
+  boolean commit(CSAssignment assignment, SchedulingMode mode) {
+    assignment.setSchedulingMode(mode);
     ResourceCommitRequest<FiCaSchedulerApp, FiCaSchedulerNode> request =
         scheduler.createResourceCommitRequest(assignment);
     return request != null && scheduler.tryCommit(scheduler.getClusterResource(), request, true);

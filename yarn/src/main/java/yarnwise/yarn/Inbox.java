@@ -4,16 +4,20 @@ import java.util.LinkedHashSet;
 import java.util.Set;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.hadoop.yarn.api.records.NodeId;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 
 /**
- * Passes the ids of changed nodes and applications from Hadoop's threads to the bridge's thread. It
- * keeps them in sets, so it never outgrows the cluster.
+ * Passes the ids of changed nodes and applications from Hadoop's threads to a partition's thread.
+ * It keeps them in sets, so it never outgrows the cluster.
  */
 final class Inbox {
   static final class Changes {
     final Set<NodeId> nodes = new LinkedHashSet<>();
     final Set<NodeId> heartbeats = new LinkedHashSet<>();
     final Set<ApplicationId> apps = new LinkedHashSet<>();
+
+    /** The containers that the preemption monitor has asked their masters to give back. */
+    final Set<RMContainer> marked = new LinkedHashSet<>();
   }
 
   private Changes changes = new Changes();
@@ -32,6 +36,10 @@ final class Inbox {
 
   synchronized void app(ApplicationId app) {
     changes.apps.add(app);
+  }
+
+  synchronized void marked(RMContainer container) {
+    changes.marked.add(container);
   }
 
   synchronized Changes take(long timeoutMs) throws InterruptedException {

@@ -11,6 +11,7 @@ import java.util.stream.Collectors;
 import org.apache.hadoop.util.Time;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.hadoop.yarn.api.records.ResourceRequest;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.Queue;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.fica.FiCaSchedulerApp;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.placement.AppPlacementAllocator;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.placement.LocalityAppPlacementAllocator;
@@ -38,6 +39,10 @@ final class KnownApp {
   final boolean isSeenFromStart;
 
   int containers;
+
+  /** The number of containers that it has had in this partition, beside its masters. */
+  long tasks;
+
   long waitingSince;
   boolean isRefused;
   boolean wasLimitLogged;
@@ -45,14 +50,31 @@ final class KnownApp {
   /** It has an ask that only Capacity understands, or that the server has refused. */
   boolean isLeftToCapacity;
 
+  private final String label;
   private final Map<Integer, KnownAsk> asks = new HashMap<>();
   private List<Integer> blacklist = Collections.emptyList();
 
-  KnownApp(long id, ApplicationId application, Submission job, boolean isSeenFromStart) {
+  /** The attempt that was last found active, and its queue. It stays active until it moves. */
+  private FiCaSchedulerApp activeAttempt;
+
+  private Queue activeIn;
+
+  KnownApp(
+      long id, ApplicationId application, Submission job, String label, boolean isSeenFromStart) {
+    this.label = label;
     this.id = id;
     this.application = application;
     this.job = job;
     this.isSeenFromStart = isSeenFromStart;
+  }
+
+  boolean isActive(FiCaSchedulerApp attempt) {
+    Queue queue = attempt.getQueue();
+    if (attempt != activeAttempt || queue != activeIn) {
+      activeAttempt = Queues.isActive(attempt) ? attempt : null;
+      activeIn = queue;
+    }
+    return attempt == activeAttempt;
   }
 
   boolean isGang() {
@@ -113,16 +135,16 @@ final class KnownApp {
   }
 
   /**
-   * Collects the attempt's asks into `wanted`, except those for a labelled partition. Returns
-   * whether the server can serve them all.
+   * Collects the attempt's asks into `wanted`, except those for another partition. Returns whether
+   * the server can serve them all.
    */
-  private static boolean collect(
+  private boolean collect(
       FiCaSchedulerApp attempt,
       Sizes sizes,
       Map<SchedulerRequestKey, Map<String, ResourceRequest>> wanted) {
     for (SchedulerRequestKey key : attempt.getSchedulerKeys()) {
       AppPlacementAllocator<?> allocator = attempt.getAppPlacementAllocator(key);
-      if (allocator == null || !allocator.getPrimaryRequestedNodePartition().isEmpty()) {
+      if (allocator == null || !allocator.getPrimaryRequestedNodePartition().equals(label)) {
         continue;
       }
       if (allocator.getClass() != LocalityAppPlacementAllocator.class

@@ -14,6 +14,15 @@ final class KnownNode {
   Resources capacity;
   boolean isDraining;
 
+  /** A container that the preemption monitor has taken since the node's room was last offered. */
+  RMContainer victim;
+
+  /** A victim whose room is being saved up for a starved ask, or null if none is. */
+  RMContainer savedFrom;
+
+  /** The made-up container that hides saved room from the server, or null. */
+  Held filler;
+
   static final class Held {
     final long id;
     final KnownApp app;
@@ -21,6 +30,9 @@ final class KnownNode {
 
     /** The number of the last scan of its node that found this container. */
     long seenAt;
+
+    boolean isMarkedByMonitor;
+    boolean isPreemptedByServer;
 
     Held(long id, KnownApp app, Resources size) {
       this.id = id;

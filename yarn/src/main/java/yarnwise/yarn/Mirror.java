@@ -3,11 +3,8 @@ package yarnwise.yarn;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.locks.Lock;
 import org.apache.hadoop.util.Time;
-import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.hadoop.yarn.api.records.NodeId;
 import org.apache.hadoop.yarn.api.records.NodeState;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
@@ -19,8 +16,9 @@ import yarnwise.v1.Event;
 import yarnwise.v1.Node;
 
 /**
- * A mirror of the cluster as one stream has described it to the server. Events come from comparing
- * it with Capacity's current state, so a change that no hook reported is late but never lost.
+ * A mirror of one partition as its stream has described it to the server. Events come from
+ * comparing it with Capacity's current state, so a change that no hook reported is late but never
+ * lost.
  */
 final class Mirror {
   /** The longest silence on the stream. The server reviews its plans only on a request. */
@@ -29,13 +27,14 @@ final class Mirror {
   /** The interval between sweeps, which compare every node and application. */
   private static final long SWEEP_MS = 10_000;
 
+  final String label;
   final Nodes nodes = new Nodes();
   final Sizes sizes;
   final Apps apps;
   final Containers containers;
 
   private final CapacityScheduler scheduler;
-  private final Lock writeLock;
+  private final FreedRoom freedRoom;
   private final Settings settings;
   private final boolean isShadow;
   private final Set<NodeId> staleNodes = new LinkedHashSet<>();
@@ -49,16 +48,17 @@ final class Mirror {
 
   Mirror(
       CapacityScheduler scheduler,
-      Lock writeLock,
+      StockAllocator stock,
       Settings settings,
-      boolean isShadow,
-      Map<ApplicationId, Object> gangLocks) {
+      String label,
+      boolean isShadow) {
     this.scheduler = scheduler;
-    this.writeLock = writeLock;
+    freedRoom = new FreedRoom(this, stock);
+    this.label = label;
     this.settings = settings;
     this.isShadow = isShadow;
     sizes = new Sizes(scheduler);
-    apps = new Apps(scheduler, nodes, sizes, gangLocks, this::tell);
+    apps = new Apps(scheduler, nodes, sizes, label, this::tell);
     containers = new Containers(apps, sizes, this::tell);
   }
 
@@ -77,9 +77,11 @@ final class Mirror {
     changes.nodes.addAll(staleNodes);
     staleNodes.clear();
     lastOffered = changes.heartbeats;
+    changes.marked.forEach(this::noteMark);
     for (NodeId id : changes.nodes) {
       followNode(id);
     }
+    freedRoom.releaseTogether();
     if (hasNewNodes) {
       hasNewNodes = false;
       apps.forgetPlaces();
@@ -117,20 +119,30 @@ final class Mirror {
     return lastOffered;
   }
 
-  /**
-   * Returns whether the node can take a container. After a restart none can, until Capacity has
-   * waited for the nodes to report what they are running.
-   */
+  /** Returns whether the node can take a container. */
   boolean isOpen(KnownNode known) {
-    boolean isRecovering =
-        scheduler.getRMContext().isWorkPreservingRecoveryEnabled()
-            && !scheduler.getRMContext().isSchedulerReadyForAllocatingContainers();
-    return !isRecovering
-        && !known.isDraining
+    return isInService(known)
+        && known.savedFrom == null
         && Resources.fitsIn(
             scheduler.getResourceCalculator(),
             scheduler.getMinimumResourceCapability(),
             known.node.getUnallocatedResource());
+  }
+
+  /** After a restart no node is, until Capacity has waited for them to report what they run. */
+  boolean isInService(KnownNode known) {
+    boolean isRecovering =
+        scheduler.getRMContext().isWorkPreservingRecoveryEnabled()
+            && !scheduler.getRMContext().isSchedulerReadyForAllocatingContainers();
+    return !isRecovering && !known.isDraining;
+  }
+
+  private void noteMark(RMContainer container) {
+    KnownNode known = nodes.get(container.getNodeId());
+    KnownNode.Held held = known == null ? null : known.containers.get(container);
+    if (held != null) {
+      held.isMarkedByMonitor = true;
+    }
   }
 
   private void sweep(Inbox.Changes changes) {
@@ -145,7 +157,7 @@ final class Mirror {
   }
 
   private void followRules() {
-    Config now = Rules.of(scheduler, sizes, settings);
+    Config now = Rules.of(scheduler, label, sizes, settings);
     if (!now.equals(config)) {
       config = now;
       tell(Event.newBuilder().setConfigured(now));
@@ -154,12 +166,13 @@ final class Mirror {
 
   private void followNode(NodeId id) {
     FiCaSchedulerNode node = scheduler.getNode(id);
-    boolean isOurs = node != null && node.getPartition().isEmpty();
+    boolean isOurs = node != null && node.getPartition().equals(label);
     KnownNode known = nodes.get(id);
     if (known != null && (!isOurs || known.node != node)) {
       for (KnownNode.Held container : known.containers.values()) {
         containers.release(container);
       }
+      freedRoom.forget(known);
       nodes.remove(known);
       tell(Event.newBuilder().setNodeRemoved(known.id));
       known = null;
@@ -171,22 +184,9 @@ final class Mirror {
       }
       followCapacity(known);
       containers.follow(known);
-      if (node.getReservedContainer() != null && !isShadow && !isReplaying) {
-        unreserve(node);
+      if (!isShadow && !isReplaying) {
+        freedRoom.follow(known);
       }
-    }
-  }
-
-  /** Drops a reservation left from when Capacity scheduled. The server makes its own. */
-  private void unreserve(FiCaSchedulerNode node) {
-    writeLock.lock();
-    try {
-      RMContainer reserved = node.getReservedContainer();
-      if (reserved != null) {
-        scheduler.killReservedContainer(reserved);
-      }
-    } finally {
-      writeLock.unlock();
     }
   }
 
@@ -200,7 +200,8 @@ final class Mirror {
       known.capacity = capacity;
       known.isDraining = false;
       String host = node.getNodeID().getHost();
-      boolean isSpare = settings.spareNodes > 0 && settings.spareHosts.matcher(host).matches();
+      boolean isSpare =
+          settings.hasSpareNodes(label) && settings.spareHosts.matcher(host).matches();
       Node.Builder added =
           Node.newBuilder()
               .setId(known.id)

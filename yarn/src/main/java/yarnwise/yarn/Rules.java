@@ -1,10 +1,9 @@
 package yarnwise.yarn;
 
-import java.util.Collections;
 import java.util.List;
-import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.AbstractLeafQueue;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CSQueue;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.UsersManager;
 import yarnwise.v1.Config;
 import yarnwise.v1.Queue;
 import yarnwise.v1.QueueSettings;
@@ -12,7 +11,10 @@ import yarnwise.v1.Resources;
 import yarnwise.v1.SchedulerRules;
 import yarnwise.v1.UserLimit;
 
-/** Capacity's queues and limits, for the server to plan by. Capacity still enforces them. */
+/**
+ * Capacity's queues and their limits in one partition, for the server to plan by. Capacity still
+ * enforces them.
+ */
 final class Rules {
   /** Capacity has refused any larger ask already. */
   private static final Resources NO_MAXIMUM =
@@ -21,12 +23,21 @@ final class Rules {
   /** Shares that were rounded up can add up to this much. */
   private static final double SLIGHT_OVERCOMMITMENT = 1.001;
 
-  private Rules() {}
+  private final String label;
 
-  static Config of(CapacityScheduler scheduler, Sizes sizes, Settings settings) {
-    CSQueue root = scheduler.getRootQueue();
-    // Absolute capacities can promise more than the cluster has at present.
-    double overcommitment = Math.max(1, promised(root));
+  /** Absolute capacities can promise more than the cluster has at present, by this factor. */
+  private final double overcommitment;
+
+  /** A user with a weight may hold more than the queue's own settings say. */
+  private final boolean hasUserWeights;
+
+  private Rules(CapacityScheduler scheduler, String label) {
+    this.label = label;
+    overcommitment = Math.max(1, promised(scheduler.getRootQueue()));
+    hasUserWeights = !scheduler.getConfiguration().getValByRegex("\\.user-settings\\.").isEmpty();
+  }
+
+  static Config of(CapacityScheduler scheduler, String label, Sizes sizes, Settings settings) {
     Config.Builder config =
         Config.newBuilder()
             .setMinimum(sizes.ofContainer(scheduler.getMinimumResourceCapability()))
@@ -34,8 +45,8 @@ final class Rules {
             // Nobody knows how many will register, so the server waits as long as it ever does.
             .setExpectedNodes(Integer.MAX_VALUE)
             .setScheduler(SchedulerRules.getDefaultInstance())
-            .addQueues(tree(root, overcommitment, hasUserWeights(scheduler)));
-    if (settings.spareNodes > 0) {
+            .addQueues(new Rules(scheduler, label).tree(scheduler.getRootQueue()));
+    if (settings.hasSpareNodes(label)) {
       config
           .setSpareNodes(settings.spareNodes)
           .setSpareCapacity(sizes.ofNode(settings.spareCapacity));
@@ -48,48 +59,50 @@ final class Rules {
     return given > 0 ? Math.min(1, Math.ceil(given * 1e6) / 1e6) : 0;
   }
 
-  /** A user with a weight may hold more than the queue's own settings say. */
-  private static boolean hasUserWeights(CapacityScheduler scheduler) {
-    return !scheduler.getConfiguration().getValByRegex("\\.user-settings\\.").isEmpty();
-  }
-
-  private static Queue tree(CSQueue queue, double overcommitment, boolean hasUserWeights) {
+  private Queue tree(CSQueue queue) {
     // A root without nodes has no capacity yet, and must not shut every queue out for that.
-    double limit = queue.getParent() == null ? 1 : share(queue.getAbsoluteMaximumCapacity());
-    double guarantee = Math.min(limit, share(queue.getAbsoluteCapacity()) / overcommitment);
+    double limit = queue.getParent() == null ? 1 : limit(queue);
+    double guarantee = Math.min(limit, guarantee(queue) / overcommitment);
+    String path = queue.getQueuePath();
     Queue.Builder tree =
         Queue.newBuilder()
-            .setName(queue.getQueueShortName())
+            .setName(path.substring(path.lastIndexOf('.') + 1))
             .setGuarantee(guarantee)
             .setLimit(limit);
-    if (queue instanceof AbstractLeafQueue
-        && overcommitment < SLIGHT_OVERCOMMITMENT
-        && !hasUserWeights) {
-      tree.setSettings(
-          QueueSettings.newBuilder().setUserLimit(userLimit((AbstractLeafQueue) queue)));
+    UsersManager users = Queues.users(queue);
+    if (users != null && overcommitment < SLIGHT_OVERCOMMITMENT && !hasUserWeights) {
+      tree.setSettings(QueueSettings.newBuilder().setUserLimit(userLimit(users, guarantee)));
     }
-    children(queue).forEach(child -> tree.addChildren(tree(child, overcommitment, hasUserWeights)));
+    Queues.children(queue).forEach(child -> tree.addChildren(tree(child)));
     return tree.build();
+  }
+
+  private double guarantee(CSQueue queue) {
+    return share(queue.getQueueCapacities().getAbsoluteCapacity(label));
+  }
+
+  private double limit(CSQueue queue) {
+    return Queues.mayUse(queue, label)
+        ? share(queue.getQueueCapacities().getAbsoluteMaximumCapacity(label))
+        : 0;
   }
 
   /**
    * The caps on applications and masters are not sent, since the server hears only of started jobs.
+   * Nor is the factor of a queue without a guarantee, which Hadoop ignores from 3.4 on.
    */
-  private static UserLimit.Builder userLimit(AbstractLeafQueue leaf) {
+  private static UserLimit.Builder userLimit(UsersManager users, double guarantee) {
     UserLimit.Builder limit =
-        UserLimit.newBuilder().setLeastShare(share(leaf.getUserLimit() / 100));
-    return leaf.getUserLimitFactor() < 0 ? limit : limit.setFactor(leaf.getUserLimitFactor());
+        UserLimit.newBuilder().setLeastShare(share(Queues.minimumUserLimitPercent(users) / 100));
+    float factor = users.getUserLimitFactor();
+    return factor < 0 || guarantee == 0 ? limit : limit.setFactor(factor);
   }
 
   /** Returns the sum of the guarantees of the queues that have no children. */
-  private static double promised(CSQueue queue) {
-    if (children(queue).isEmpty()) {
-      return share(queue.getAbsoluteCapacity());
-    }
-    return children(queue).stream().mapToDouble(Rules::promised).sum();
-  }
-
-  private static List<CSQueue> children(CSQueue queue) {
-    return queue instanceof AbstractLeafQueue ? Collections.emptyList() : queue.getChildQueues();
+  private double promised(CSQueue queue) {
+    List<CSQueue> children = Queues.children(queue);
+    return children.isEmpty()
+        ? guarantee(queue)
+        : children.stream().mapToDouble(this::promised).sum();
   }
 }

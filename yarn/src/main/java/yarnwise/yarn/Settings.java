@@ -57,6 +57,11 @@ final class Settings {
         "yarnwise.spare.nodes needs .hosts, .memory-mb and .vcores");
   }
 
+  /** Spare nodes have no label, or each partition would ask for the same ones. */
+  boolean hasSpareNodes(String label) {
+    return spareNodes > 0 && label.isEmpty();
+  }
+
   /** Reads a boolean strictly. Hadoop would take a mistyped `true` for the default, false. */
   private boolean flag(String key) {
     String value = conf.getTrimmed(key, "false");

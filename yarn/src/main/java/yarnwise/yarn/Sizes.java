@@ -23,6 +23,13 @@ final class Sizes {
     return of(size, countsOnlyMemory ? 1 : size.getVirtualCores());
   }
 
+  boolean isSame(Resource size, Resources told) {
+    Resources own = ofContainer(size);
+    return own.getMemoryMb() == told.getMemoryMb()
+        && own.getVcores() == told.getVcores()
+        && own.getFpgas() == told.getFpgas();
+  }
+
   /** Where only memory counts, a node has a vcore for each container that it could hold. */
   Resources ofNode(Resource size) {
     long slots = size.getMemorySize() / minimum.getMemorySize();

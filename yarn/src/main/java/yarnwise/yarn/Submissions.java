@@ -12,6 +12,7 @@ import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
 import org.apache.hadoop.yarn.api.records.FinalApplicationStatus;
 import org.apache.hadoop.yarn.api.records.Priority;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMApp;
+import org.apache.hadoop.yarn.server.resourcemanager.rmapp.attempt.RMAppAttempt;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 import yarnwise.v1.Ended;
 import yarnwise.v1.Exit;
@@ -57,9 +58,9 @@ final class Submissions {
     StageRequest.Builder stage =
         StageRequest.newBuilder().setBitstream(tag(app, BITSTREAM_TAG)).setFpgas(0);
     StageRequest.Builder first = stage.clone();
-    String gang = tag(app, GANG_TAG);
-    if (gang.matches("[1-9][0-9]{0,5}") && Integer.parseInt(gang) <= LARGEST_GANG) {
-      first.setGang(true).setTasks(Integer.parseInt(gang));
+    int gang = gangSize(app);
+    if (gang > 0) {
+      first.setGang(true).setTasks(gang);
     }
     if (framework == Framework.FRAMEWORK_MAPREDUCE) {
       job.addStages(first.setName("map")).addStages(stage.setName("reduce"));
@@ -77,11 +78,27 @@ final class Submissions {
         .build();
   }
 
+  /** Returns 0 for an application that is no gang. */
+  static int gangSize(RMApp app) {
+    String size = tag(app, GANG_TAG);
+    boolean isValid = size.matches("[1-9][0-9]{0,5}") && Integer.parseInt(size) <= LARGEST_GANG;
+    return isValid ? Integer.parseInt(size) : 0;
+  }
+
   static boolean hasHadTasks(RMApp app) {
+    return app.getCurrentAppAttempt() != null && tasks(app, app.getCurrentAppAttempt()) > 0;
+  }
+
+  /**
+   * Returns the number of containers that all attempts have had, anywhere, beside their masters.
+   */
+  static long tasks(RMApp app) {
+    return app.getAppAttempts().values().stream().mapToLong(attempt -> tasks(app, attempt)).sum();
+  }
+
+  private static int tasks(RMApp app, RMAppAttempt attempt) {
     int masters = app.getApplicationSubmissionContext().getUnmanagedAM() ? 0 : 1;
-    return app.getCurrentAppAttempt() != null
-        && app.getCurrentAppAttempt().getRMAppAttemptMetrics().getTotalAllocatedContainers()
-            > masters;
+    return Math.max(0, attempt.getRMAppAttemptMetrics().getTotalAllocatedContainers() - masters);
   }
 
   static int stage(Submission job, Priority priority) {

@@ -1,17 +1,18 @@
 package yarnwise.lab;
 
+import static org.junit.Assert.assertTrue;
+
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
-import java.util.concurrent.TimeoutException;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.net.AbstractDNSToSwitchMapping;
 import org.apache.hadoop.security.SecurityUtil;
-import org.apache.hadoop.test.GenericTestUtils;
+import org.apache.hadoop.test.LambdaTestUtils;
 import org.apache.hadoop.yarn.api.records.Container;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.ContainerState;
@@ -23,10 +24,10 @@ import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.server.resourcemanager.MockAM;
 import org.apache.hadoop.yarn.server.resourcemanager.MockNM;
 import org.apache.hadoop.yarn.server.resourcemanager.MockRM;
-import org.apache.hadoop.yarn.server.resourcemanager.MockRMAppSubmissionData;
-import org.apache.hadoop.yarn.server.resourcemanager.MockRMAppSubmitter;
 import org.apache.hadoop.yarn.server.resourcemanager.recovery.RMStateStore;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMApp;
+import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMAppState;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.Allocation;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.ContainerUpdates;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.YarnwiseScheduler;
@@ -82,6 +83,8 @@ public final class MockCluster implements AutoCloseable {
     conf.set("net.topology.node.switch.mapping.impl", Racks.class.getName());
     conf.set(CAPACITY + "resource-calculator", DominantResourceCalculator.class.getName());
     conf.setInt(CAPACITY + "per-node-heartbeat.maximum-offswitch-assignments", 100);
+    // Only from Hadoop 3.5 on is it on by default.
+    conf.setBoolean(CAPACITY + "schedule-asynchronously.enable", false);
     conf.set(CAPACITY + "root.queues", "default");
     conf.setInt(CAPACITY + "root.default.capacity", 100);
     conf.setFloat(CAPACITY + "maximum-am-resource-percent", 1);
@@ -114,11 +117,17 @@ public final class MockCluster implements AutoCloseable {
   }
 
   public void awaitCondition(String pattern) throws Exception {
-    try {
-      GenericTestUtils.waitFor(() -> bridge().condition().matches(pattern), 10, PATIENCE_MS);
-    } catch (TimeoutException late) {
-      throw new AssertionError("not " + pattern + ", but " + bridge().condition(), late);
-    }
+    awaitCondition("", pattern);
+  }
+
+  public void awaitCondition(String label, String pattern) throws Exception {
+    LambdaTestUtils.eventually(
+        PATIENCE_MS,
+        10,
+        () -> {
+          String condition = bridge().condition(label);
+          assertTrue("not " + pattern + ", but " + condition, condition.matches(pattern));
+        });
   }
 
   public void addNodes(int count, Resource capacity) throws Exception {
@@ -128,15 +137,9 @@ public final class MockCluster implements AutoCloseable {
   }
 
   /** One whose master runs elsewhere, unless `details` says otherwise. */
-  public RMApp submit(UnaryOperator<MockRMAppSubmissionData.Builder> details, String... tags)
-      throws Exception {
-    MockRMAppSubmissionData.Builder app =
-        MockRMAppSubmissionData.Builder.createWithMemory(1024, rm)
-            .withUnmanagedAM(true)
-            .withAppName("nightly")
-            .withUser("etl")
-            .withApplicationTags(new HashSet<>(Arrays.asList(tags)));
-    RMApp submitted = MockRMAppSubmitter.submit(rm, details.apply(app).build());
+  public RMApp submit(UnaryOperator<MockApp> details, String... tags) throws Exception {
+    RMApp submitted = details.apply(new MockApp(new HashSet<>(Arrays.asList(tags)))).submitTo(rm);
+    rm.waitForState(submitted.getApplicationId(), RMAppState.ACCEPTED);
     rm.drainEvents();
     if (submitted.getApplicationSubmissionContext().getUnmanagedAM()) {
       new MockAM(
@@ -161,6 +164,12 @@ public final class MockCluster implements AutoCloseable {
 
   public List<Container> allocate(
       RMApp app, List<ResourceRequest> asks, List<ContainerId> released, List<String> shunned) {
+    return heartbeat(app, asks, released, shunned).getContainers();
+  }
+
+  /** Returns all that the master is told. */
+  public Allocation heartbeat(
+      RMApp app, List<ResourceRequest> asks, List<ContainerId> released, List<String> shunned) {
     return rm.getResourceScheduler()
         .allocate(
             app.getCurrentAppAttempt().getAppAttemptId(),
@@ -169,8 +178,7 @@ public final class MockCluster implements AutoCloseable {
             released,
             shunned,
             null,
-            new ContainerUpdates())
-        .getContainers();
+            new ContainerUpdates());
   }
 
   /** Returns once all that follows from the heartbeat has happened. */
@@ -185,6 +193,13 @@ public final class MockCluster implements AutoCloseable {
     }
   }
 
+  /** From now on the container holds its room until its node reports its end. */
+  public void launch(Container container) throws Exception {
+    beat(
+        nodeOf(container),
+        ContainerStatus.newInstance(container.getId(), ContainerState.RUNNING, "", 0));
+  }
+
   public void end(Container container, int exitStatus) throws Exception {
     beat(
         nodeOf(container),
@@ -194,7 +209,7 @@ public final class MockCluster implements AutoCloseable {
   public void settle() throws InterruptedException {
     rm.drainEvents();
     if (rm.getResourceScheduler() instanceof YarnwiseScheduler) {
-      for (int waited = 0; bridge().isDeciding() && !bridge().awaitIdle(10); waited += 10) {
+      for (int waited = 0; !bridge().awaitIdle(10); waited += 10) {
         if (waited > PATIENCE_MS) {
           throw new AssertionError("the plug-in never came to rest");
         }

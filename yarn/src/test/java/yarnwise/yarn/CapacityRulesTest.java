@@ -3,7 +3,6 @@ package yarnwise.yarn;
 import static java.util.Arrays.asList;
 import static java.util.Collections.emptyList;
 import static java.util.Collections.singleton;
-import static java.util.Collections.singletonMap;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertNotNull;
 import static org.junit.Assert.assertNull;
@@ -15,13 +14,11 @@ import org.apache.hadoop.yarn.api.records.Container;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.ExecutionType;
 import org.apache.hadoop.yarn.api.records.ExecutionTypeRequest;
-import org.apache.hadoop.yarn.api.records.NodeId;
 import org.apache.hadoop.yarn.api.records.Priority;
 import org.apache.hadoop.yarn.api.records.ResourceRequest;
 import org.apache.hadoop.yarn.api.records.ResourceSizing;
 import org.apache.hadoop.yarn.api.records.SchedulingRequest;
 import org.apache.hadoop.yarn.api.resource.PlacementConstraints;
-import org.apache.hadoop.yarn.server.resourcemanager.nodelabels.RMNodeLabelsManager;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMApp;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.ContainerUpdates;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerUtils;
@@ -126,30 +123,6 @@ public class CapacityRulesTest extends PlugInTest {
           assertNotNull(second.getCurrentAppAttempt().getMasterContainer());
         });
     assertEquals(2, cluster.bridge().placedByServer());
-  }
-
-  @Test
-  public void aLabelledNodeIsLeftToCapacityAndToThoseWhoAskForIt() throws Exception {
-    conf.setBoolean("yarn.node-labels.enabled", true);
-    conf.setInt(CAPACITY + "root.accessible-node-labels.ssd.capacity", 100);
-    conf.setInt(CAPACITY + "root.adhoc.accessible-node-labels.ssd.capacity", 100);
-    start(LIVE, 2, 4);
-    RMNodeLabelsManager labels = cluster.rm.getRMContext().getNodeLabelManager();
-    labels.addToCluserNodeLabelsWithDefaultExclusivity(singleton("ssd"));
-    labels.addLabelsToNode(
-        singletonMap(NodeId.newInstance(MockCluster.host(1), 0), singleton("ssd")));
-    cluster.settle();
-    RMApp plain = asking("adhoc", 8);
-    RMApp picky = cluster.submit(details -> details.withQueue("adhoc"));
-    ResourceRequest onSsd = anywhere(1);
-    onSsd.setNodeLabelExpression("ssd");
-    cluster.ask(picky, onSsd);
-
-    cluster.beatAll();
-
-    assertEquals(asList(0, 0, 0, 0), nodesOf(cluster.ask(plain)));
-    assertEquals(asList(1), nodesOf(cluster.ask(picky)));
-    assertEquals(1, cluster.bridge().placedByCapacity());
   }
 
   @Test

@@ -23,7 +23,6 @@ import org.apache.hadoop.yarn.server.resourcemanager.recovery.MemoryRMStateStore
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMApp;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerNode;
-import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacitySchedulerConfiguration;
 import org.junit.After;
 import org.junit.Test;
 import yarnwise.lab.MockCluster;
@@ -194,17 +193,15 @@ public class FallbackTest extends PlugInTest {
   }
 
   @Test
-  public void underAsynchronousScheduling() throws Exception {
-    conf.setBoolean(MockCluster.CAPACITY + "schedule-asynchronously.enable", true);
-    start(".*listens: Capacity schedules asynchronously", 1, 2);
-    assertTrue(server.ask("status").at("/clusters/0/shadow").asBoolean());
-  }
+  public void whileThePlugInIsSetToShadow() throws Exception {
+    conf.setBoolean("yarnwise.shadow", true);
+    start(".*listens: yarnwise.shadow is set", 1, 2);
+    cluster.ask(cluster.submit(details -> details), anywhere(2));
 
-  @Test
-  public void onAnUntestedVersion() {
-    CapacitySchedulerConfiguration capacity = new CapacitySchedulerConfiguration(conf, false);
-    assertNull(Shadow.reason(new Settings(conf), capacity, "3.4.1"));
-    assertTrue(Shadow.reason(new Settings(conf), capacity, "3.3.6").contains("Hadoop 3.3.6"));
+    cluster.beat(0);
+
+    assertEquals(2, cluster.bridge().placedByCapacity());
+    assertTrue(server.ask("status").at("/clusters/0/shadow").asBoolean());
   }
 
   @Test

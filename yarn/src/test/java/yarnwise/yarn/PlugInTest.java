@@ -1,5 +1,6 @@
 package yarnwise.yarn;
 
+import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Collectors;
 import org.apache.hadoop.conf.Configuration;
@@ -46,6 +47,10 @@ public abstract class PlugInTest {
     cluster = new MockCluster(conf);
     cluster.addNodes(nodes, slots(slotsEach));
     cluster.awaitCondition(condition);
+  }
+
+  List<Long> placedByServerAndCapacity() {
+    return Arrays.asList(cluster.bridge().placedByServer(), cluster.bridge().placedByCapacity());
   }
 
   static Resource slots(int count) {

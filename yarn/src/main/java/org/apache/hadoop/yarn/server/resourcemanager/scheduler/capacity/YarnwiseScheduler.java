@@ -1,5 +1,6 @@
 package org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity;
 
+import java.lang.invoke.MethodHandles;
 import java.util.List;
 import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
 import org.apache.hadoop.yarn.api.records.ContainerId;
@@ -18,12 +19,13 @@ import yarnwise.yarn.Bridge;
 /**
  * A CapacityScheduler that takes its placements from a yarnwise server while one answers. Hadoop's
  * threads only note here what has changed, so the server cannot hold them up or make them fail.
+ * Until the bridge has found all that it needs of this Hadoop, each method only calls Capacity's.
  *
  * <p>This class is in Hadoop's package because only a package-private method separates a
  * heartbeat's bookkeeping from its allocation.
  */
 public class YarnwiseScheduler extends CapacityScheduler {
-  private final Bridge bridge = new Bridge(this, writeLock);
+  private final Bridge bridge = new Bridge(this, MethodHandles.lookup(), () -> writeLock);
 
   public Bridge bridge() {
     return bridge;
@@ -44,27 +46,32 @@ public class YarnwiseScheduler extends CapacityScheduler {
   @Override
   public void handle(SchedulerEvent event) {
     super.handle(event);
-    bridge.handled(event);
+    if (bridge.isLinked()) {
+      bridge.handled(event);
+    }
   }
 
+  /** Heartbeats, asynchronous scheduling and multi-node placement all allocate through this. */
   @Override
   CSAssignment allocateContainersToNode(
       CandidateNodeSet<FiCaSchedulerNode> candidates, boolean withNodeHeartbeat) {
-    boolean serverDecides = bridge.isDeciding() && candidates.getPartition().isEmpty();
+    boolean serverDecides = bridge.isLinked() && bridge.isDeciding(candidates.getPartition());
     return serverDecides ? null : super.allocateContainersToNode(candidates, withNodeHeartbeat);
   }
 
   @Override
   protected void nodeUpdate(RMNode node) {
     super.nodeUpdate(node);
-    bridge.heartbeat(node.getNodeID());
+    if (bridge.isLinked()) {
+      bridge.heartbeat(node.getNodeID());
+    }
   }
 
   @Override
   @SuppressWarnings("rawtypes") // Hadoop declares the raw type.
   public boolean tryCommit(Resource cluster, ResourceCommitRequest request, boolean updatePending) {
     boolean isCommitted = super.tryCommit(cluster, request, updatePending);
-    if (isCommitted) {
+    if (isCommitted && bridge.isLinked()) {
       bridge.committed(request);
     }
     return isCommitted;
@@ -85,12 +92,15 @@ public class YarnwiseScheduler extends CapacityScheduler {
           super.allocate(
               attempt, asks, constrained, released, blacklistAdditions, blacklistRemovals, updates);
     }
-    boolean hasUpdates =
-        updates != null && hasAny(updates.getIncreaseRequests(), updates.getPromotionRequests());
-    if (hasUpdates || hasAny(asks, constrained, blacklistAdditions, blacklistRemovals)) {
+    if (bridge.isLinked()
+        && (hasAny(asks, constrained, blacklistAdditions, blacklistRemovals) || grows(updates))) {
       bridge.asked(attempt.getApplicationId());
     }
     return allocation;
+  }
+
+  private static boolean grows(ContainerUpdates updates) {
+    return updates != null && hasAny(updates.getIncreaseRequests(), updates.getPromotionRequests());
   }
 
   private static boolean hasAny(List<?>... lists) {
