@@ -96,7 +96,6 @@ final class Decisions {
 
   /** Offers the nodes of rejected proposals again, without waiting for their next heartbeats. */
   void offerAgain(Inbox.Changes changes) {
-    changes.nodes.addAll(unfilled);
     changes.heartbeats.addAll(unfilled);
     unfilled.clear();
   }

@@ -1,5 +1,6 @@
 package yarnwise.yarn;
 
+import java.util.Collections;
 import java.util.List;
 import org.apache.hadoop.yarn.api.records.Container;
 import org.apache.hadoop.yarn.api.records.Resource;
@@ -13,7 +14,9 @@ import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CSQueue;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.SchedulingMode;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.UsersManager;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.ContainerAllocationProposal;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.ResourceCommitRequest;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.SchedulerContainer;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.fica.FiCaSchedulerApp;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.fica.FiCaSchedulerNode;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.placement.AppPlacementAllocator;
@@ -120,13 +123,18 @@ final class Grants {
     if (granted == null) {
       return null;
     }
-    CSAssignment assignment = new CSAssignment(size, level);
-    assignment.setRequestLocalityType(level);
-    assignment
-        .getAssignmentInformation()
-        .addAllocationDetails(granted, Queues.of(attempt).getQueuePath());
+    // Making this from a CSAssignment would look up the application and the node again.
+    ContainerAllocationProposal<FiCaSchedulerApp, FiCaSchedulerNode> proposal =
+        new ContainerAllocationProposal<>(
+            new SchedulerContainer<>(attempt, node, granted, label, true),
+            null,
+            null,
+            level,
+            level,
+            MODE,
+            size);
     attempt.incUnconfirmedRes(size);
-    if (!commit(assignment, MODE)) {
+    if (!commit(new ResourceCommitRequest<>(Collections.singletonList(proposal), null, null))) {
       return null;
     }
     // Capacity lends labelled room only to an ask that has long gone without.
@@ -159,6 +167,10 @@ final class Grants {
     assignment.setSchedulingMode(mode);
     ResourceCommitRequest<FiCaSchedulerApp, FiCaSchedulerNode> request =
         scheduler.createResourceCommitRequest(assignment);
-    return request != null && scheduler.tryCommit(scheduler.getClusterResource(), request, true);
+    return request != null && commit(request);
+  }
+
+  private boolean commit(ResourceCommitRequest<FiCaSchedulerApp, FiCaSchedulerNode> request) {
+    return scheduler.tryCommit(scheduler.getClusterResource(), request, true);
   }
 }

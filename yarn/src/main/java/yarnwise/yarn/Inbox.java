@@ -12,7 +12,9 @@ import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
  */
 final class Inbox {
   static final class Changes {
+    /** The nodes that have changed without a heartbeat. */
     final Set<NodeId> nodes = new LinkedHashSet<>();
+
     final Set<NodeId> heartbeats = new LinkedHashSet<>();
     final Set<ApplicationId> apps = new LinkedHashSet<>();
 
@@ -29,7 +31,6 @@ final class Inbox {
 
   /** Only a heartbeat can lead to a placement, so only it wakes the reader. */
   synchronized void heartbeat(NodeId node) {
-    changes.nodes.add(node);
     changes.heartbeats.add(node);
     notifyAll();
   }

@@ -2,6 +2,7 @@ package yarnwise.yarn;
 
 import java.util.IdentityHashMap;
 import java.util.Map;
+import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.fica.FiCaSchedulerNode;
 import yarnwise.v1.Resources;
@@ -11,7 +12,7 @@ final class KnownNode {
   final int id;
   final FiCaSchedulerNode node;
   final Map<RMContainer, Held> containers = new IdentityHashMap<>();
-  Resources capacity;
+  Resource capacity;
   boolean isDraining;
 
   /** A container that the preemption monitor has taken since the node's room was last offered. */

@@ -7,6 +7,7 @@ import java.util.Set;
 import org.apache.hadoop.util.Time;
 import org.apache.hadoop.yarn.api.records.NodeId;
 import org.apache.hadoop.yarn.api.records.NodeState;
+import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.fica.FiCaSchedulerNode;
@@ -81,6 +82,10 @@ final class Mirror {
     for (NodeId id : changes.nodes) {
       followNode(id);
     }
+    List<KnownNode> reporting = new ArrayList<>(changes.heartbeats.size());
+    for (NodeId id : changes.heartbeats) {
+      reporting.add(followNode(id));
+    }
     freedRoom.releaseTogether();
     if (hasNewNodes) {
       hasNewNodes = false;
@@ -88,8 +93,7 @@ final class Mirror {
       followRules();
     }
     apps.follow(changes.apps);
-    for (NodeId id : changes.heartbeats) {
-      KnownNode known = nodes.get(id);
+    for (KnownNode known : reporting) {
       if (known != null && (isShadow || isOpen(known))) {
         tell(Event.newBuilder().setHeartbeat(known.id));
       }
@@ -164,7 +168,8 @@ final class Mirror {
     }
   }
 
-  private void followNode(NodeId id) {
+  /** Returns null for a node that is not in this partition. */
+  private KnownNode followNode(NodeId id) {
     FiCaSchedulerNode node = scheduler.getNode(id);
     boolean isOurs = node != null && node.getPartition().equals(label);
     KnownNode known = nodes.get(id);
@@ -188,16 +193,17 @@ final class Mirror {
         freedRoom.follow(known);
       }
     }
+    return known;
   }
 
   private void followCapacity(KnownNode known) {
     FiCaSchedulerNode node = known.node;
-    yarnwise.v1.Resources capacity = sizes.ofNode(node.getTotalResource());
+    Resource total = node.getTotalResource();
     NodeState state = node.getRMNode().getState();
     boolean isDraining = state != NodeState.RUNNING && state != NodeState.NEW;
     if (known.capacity == null
-        || !isDraining && (known.isDraining || !capacity.equals(known.capacity))) {
-      known.capacity = capacity;
+        || !isDraining && (known.isDraining || !total.equals(known.capacity))) {
+      known.capacity = Resources.clone(total);
       known.isDraining = false;
       String host = node.getNodeID().getHost();
       boolean isSpare =
@@ -207,7 +213,7 @@ final class Mirror {
               .setId(known.id)
               .setHost(host)
               .setRack(nodes.rack(node.getRackName()))
-              .setCapacity(capacity)
+              .setCapacity(sizes.ofNode(total))
               .setSpare(isSpare);
       tell(Event.newBuilder().setNodeAdded(added));
     }

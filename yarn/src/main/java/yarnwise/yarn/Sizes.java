@@ -20,14 +20,13 @@ final class Sizes {
   }
 
   Resources ofContainer(Resource size) {
-    return of(size, countsOnlyMemory ? 1 : size.getVirtualCores());
+    return of(size, vcores(size));
   }
 
   boolean isSame(Resource size, Resources told) {
-    Resources own = ofContainer(size);
-    return own.getMemoryMb() == told.getMemoryMb()
-        && own.getVcores() == told.getVcores()
-        && own.getFpgas() == told.getFpgas();
+    return size.getMemorySize() == told.getMemoryMb()
+        && vcores(size) == told.getVcores()
+        && fpgas(size) == told.getFpgas();
   }
 
   /** Where only memory counts, a node has a vcore for each container that it could hold. */
@@ -48,15 +47,25 @@ final class Sizes {
   }
 
   private Resources of(Resource size, long vcores) {
-    Resources.Builder amount =
-        Resources.newBuilder().setMemoryMb(size.getMemorySize()).setVcores(vcores);
+    return Resources.newBuilder()
+        .setMemoryMb(size.getMemorySize())
+        .setVcores(vcores)
+        .setFpgas(fpgas(size))
+        .build();
+  }
+
+  private long vcores(Resource container) {
+    return countsOnlyMemory ? 1 : container.getVirtualCores();
+  }
+
+  private long fpgas(Resource size) {
     ResourceInformation[] kinds = size.getResources();
     for (int at = FIRST_OTHER_KIND; at < kinds.length && !countsOnlyMemory; at++) {
       if (isFpga(kinds[at])) {
-        amount.setFpgas(Math.min(kinds[at].getValue(), MOST_FPGAS));
+        return Math.min(kinds[at].getValue(), MOST_FPGAS);
       }
     }
-    return amount.build();
+    return 0;
   }
 
   private static boolean isFpga(ResourceInformation kind) {
