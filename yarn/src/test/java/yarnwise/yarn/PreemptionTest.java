@@ -58,13 +58,17 @@ public class PreemptionTest extends PlugInTest {
   }
 
   /** The borrower always wants more, so it takes back any room that is not kept from it. */
-  private RMApp starvedBehindABorrower(int nodes, String... tags) throws Exception {
+  private void startWithBorrower(int nodes) throws Exception {
     start(LIVE, nodes, 8 / nodes);
     borrower = cluster.submit(details -> details.withQueue("adhoc"));
     cluster.ask(borrower, anywhere(100));
     cluster.beatAll();
     launchBorrowersTasks();
     assertEquals(8, running.size());
+  }
+
+  private RMApp starvedBehindABorrower(int nodes, String... tags) throws Exception {
+    startWithBorrower(nodes);
     return cluster.submit(details -> details.withQueue("etl"), tags);
   }
 
@@ -125,7 +129,8 @@ public class PreemptionTest extends PlugInTest {
   }
 
   @Test
-  public void roomIsKeptUntilALargeAskFits() throws Exception {
+  public void roomIsKeptUntilALargeAskFitsAlsoUnderAsynchronousScheduling() throws Exception {
+    conf.setBoolean(CAPACITY + "schedule-asynchronously.enable", true);
     RMApp starved = starvedBehindABorrower(1);
     cluster.ask(starved, request("*", slots(3), 1));
 
@@ -204,6 +209,22 @@ public class PreemptionTest extends PlugInTest {
     assertEquals(1, wanted.size());
     cluster.allocate(borrower, emptyList(), wanted, null);
     followNodes();
+  }
+
+  @Test
+  public void roomFreedWithinAQueueGoesToTheStarvedUser() throws Exception {
+    assumeFalse("Capacity kills lazily only for another queue", isLazy);
+    conf.setInt(CAPACITY + "root.etl.capacity", 0);
+    conf.setInt(CAPACITY + "root.adhoc.capacity", 100);
+    conf.setInt(CAPACITY + "root.adhoc.minimum-user-limit-percent", 50);
+    conf.setBoolean(MONITOR + "intra-queue-preemption.enabled", true);
+    startWithBorrower(1);
+    RMApp starved = cluster.submit(details -> details.withQueue("adhoc").withUser("other"));
+    cluster.ask(starved, anywhere(2));
+
+    assertEquals(asList(1, 1), preemptFor(starved, 2));
+
+    assertEquals(2, taken);
   }
 
   @Test
