@@ -55,6 +55,11 @@ final class VendorHadoop extends ClassLoader {
         code = code.replace(change.getKey(), change.getValue());
       }
     }
+    // Java 8 leaves this to the loader.
+    String home = name.substring(0, name.lastIndexOf('.'));
+    if (getPackage(home) == null) {
+      definePackage(home, null, null, null, null, null, null, null);
+    }
     return defineClass(name, code.getBytes(ISO_8859_1), 0, code.length());
   }
 
