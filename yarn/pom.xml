@@ -319,7 +319,6 @@
           </environmentVariables>
         </configuration>
       </plugin>
-      <!-- test-versions runs these on the shaded jar, so they are shaded as it is. -->
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <version>3.4.2</version>
@@ -327,19 +326,6 @@
           <!-- Otherwise a second build would shade the shaded jar. -->
           <forceCreation>true</forceCreation>
         </configuration>
-        <executions>
-          <execution>
-            <goals>
-              <goal>test-jar</goal>
-            </goals>
-            <configuration>
-              <includes>
-                <include>yarnwise/**</include>
-                <include>log4j.properties</include>
-              </includes>
-            </configuration>
-          </execution>
-        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-shade-plugin</artifactId>
@@ -353,7 +339,6 @@
         </executions>
         <configuration>
           <createDependencyReducedPom>false</createDependencyReducedPom>
-          <shadeTestJar>true</shadeTestJar>
           <artifactSet>
             <excludes>
               <exclude>com.google.android:*</exclude>
@@ -422,4 +407,31 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- test-versions runs the tests on the shaded jar, so they must be shaded as it is. -->
+    <profile>
+      <id>shaded-tests</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-jar-plugin</artifactId>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>test-jar</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-shade-plugin</artifactId>
+            <configuration>
+              <shadeTestJar>true</shadeTestJar>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

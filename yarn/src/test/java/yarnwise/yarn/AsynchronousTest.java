@@ -55,19 +55,23 @@ public class AsynchronousTest extends PlugInTest {
     assertEquals("three slots are too few", emptyList(), cluster.ask(gang));
     assertEquals(asList(3L, 0L), placedByServerAndCapacity());
 
+    cluster.ask(gang, anywhere(0));
     server.kill();
+    cluster.awaitCondition("Capacity schedules.*");
+    // With more asks, Capacity's threads could race to reserve a full node, and leave a slot idle.
+    cluster.ask(app, anywhere(1));
     LambdaTestUtils.eventually(
         30_000,
         20,
         () -> {
           cluster.beatAll();
-          assertEquals(asList(3L, 3L), placedByServerAndCapacity());
+          assertEquals(asList(3L, 1L), placedByServerAndCapacity());
         });
+
     server.start();
     cluster.awaitCondition(LIVE);
-    cluster.end(cluster.ask(app).get(0), 0);
-
-    assertEquals(4, cluster.ask(gang).size());
-    assertEquals(asList(4L, 3L), placedByServerAndCapacity());
+    cluster.ask(app, anywhere(3));
+    cluster.beatAll();
+    assertEquals(asList(5L, 1L), placedByServerAndCapacity());
   }
 }
