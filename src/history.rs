@@ -8,7 +8,7 @@ use clap::Args;
 use yarnwise_datasets::Sources;
 use yarnwise_domain::{Job, Timestamp, Zone};
 use yarnwise_features::note_unfinished;
-use yarnwise_live::{HttpOptions, Window};
+use yarnwise_live::{ConnectOptions, Keytab, Window};
 use yarnwise_logs::table::{DateOrder, DecimalMark, Renaming, TableOptions, written_time};
 
 use crate::flags::{one_of, seconds};
@@ -17,8 +17,8 @@ use crate::read_summary::ReadSummary;
 
 #[derive(Args)]
 pub struct Logs {
-    /// History files, folders of them, ingested datasets, or the URL of a JobHistory Server, a
-    /// ResourceManager or WebHDFS
+    /// History files, folders of them, ingested datasets, a path in HDFS (hdfs:///PATH), or the URL of a
+    /// JobHistory Server, a ResourceManager or WebHDFS
     #[arg(id = "logs", value_name = "LOGS", required = true)]
     pub paths: Vec<PathBuf>,
     /// Fail if any log has a fault
@@ -52,6 +52,12 @@ pub struct Logs {
     /// How long to wait for a Hadoop server, at each of three tries [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = HEADING)]
     logs_timeout: Option<Duration>,
+    /// Log in to Kerberos with this keytab, and not with the ticket from kinit
+    #[arg(long, value_name = "FILE", env = "YARNWISE_KEYTAB", requires = "principal", help_heading = HEADING)]
+    keytab: Option<PathBuf>,
+    /// Whom the keytab logs in, such as yarnwise@EXAMPLE.COM
+    #[arg(long, value_name = "NAME", env = "YARNWISE_PRINCIPAL", requires = "keytab", help_heading = HEADING)]
+    principal: Option<String>,
 }
 
 const HEADING: &str = "Reading logs";
@@ -68,6 +74,7 @@ impl Logs {
     }
 
     pub fn sources(&self) -> Sources {
+        let keytab = self.keytab.clone().zip(self.principal.clone());
         Sources {
             paths: self.paths.clone(),
             table: TableOptions {
@@ -77,9 +84,10 @@ impl Logs {
                 zone: self.time_zone.clone(),
                 features: self.features.clone(),
             },
-            http: HttpOptions {
+            connection: ConnectOptions {
                 ca: self.logs_ca.clone(),
-                timeout: self.logs_timeout.unwrap_or(HttpOptions::default().timeout),
+                timeout: self.logs_timeout.unwrap_or(ConnectOptions::default().timeout),
+                keytab: keytab.map(|(file, principal)| Keytab { file, principal }),
             },
             window: Window { since: self.since, until: self.until },
         }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use yarnwise_domain::Job;
-use yarnwise_live::{HttpOptions, Server, Window, connect, is_url, shown};
+use yarnwise_live::{ConnectOptions, Server, Window, connect, is_url, shown};
 use yarnwise_logs::table::TableOptions;
 
 use crate::discovery::{self, Inputs};
@@ -19,7 +19,7 @@ pub struct Sources {
     /// Local paths or URLs.
     pub paths: Vec<PathBuf>,
     pub table: TableOptions,
-    pub http: HttpOptions,
+    pub connection: ConnectOptions,
     pub window: Window,
 }
 
@@ -76,7 +76,7 @@ impl Sources {
     }
 
     pub(crate) fn connect(&self, root: &[PathBuf]) -> io::Result<Option<Server>> {
-        url(&root[0]).map(|url| connect(url, &self.http)).transpose()
+        url(&root[0]).map(|url| connect(url, &self.connection)).transpose()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Polls sources for history that is new or has changed, by comparing each log's fingerprint with that
 //! of the last look.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
@@ -31,8 +31,8 @@ pub struct Watcher<'a> {
     sources: &'a Sources,
     roots: Vec<WatchedRoot<'a>>,
     logs: BTreeMap<String, WatchedLog>,
-    /// The names that could not be listed at the last look, and have already been reported.
-    unlistable: BTreeSet<String>,
+    /// The names that could not be listed at the last look, each with the cause that has been reported.
+    unlistable: BTreeMap<String, Option<FileStatus>>,
 }
 
 struct WatchedRoot<'a> {
@@ -70,7 +70,7 @@ impl<'a> Watcher<'a> {
             .roots()
             .map(|paths| WatchedRoot { paths, server: None, window: sources.window })
             .collect();
-        Ok(Self { sources, roots, logs: BTreeMap::new(), unlistable: BTreeSet::new() })
+        Ok(Self { sources, roots, logs: BTreeMap::new(), unlistable: BTreeMap::new() })
     }
 
     /// Returns the finished jobs that are new, with at most one attempt each. A file is read one look
@@ -78,15 +78,16 @@ impl<'a> Watcher<'a> {
     pub fn look(&mut self, now: Timestamp, hear: &mut dyn FnMut(FileReport)) -> Vec<Job> {
         let mut before = std::mem::take(&mut self.logs);
         let mut ready = Vec::new();
-        let mut unlistable = BTreeSet::new();
+        let mut unlistable = BTreeMap::new();
         for root in &mut self.roots {
             let mut latest = None;
             let mut oldest_due = now;
             for input in root.inputs(self.sources) {
                 let Some(stamp) = input.stamp else {
-                    let is_new =
-                        unlistable.insert(input.name.clone()) && !self.unlistable.contains(&input.name);
-                    if is_new && matches!(input.origin, Origin::Settled(_)) {
+                    let cause =
+                        if let Origin::Settled(status) = &input.origin { Some(status.clone()) } else { None };
+                    let is_new = cause.is_some() && self.unlistable.get(&input.name) != Some(&cause);
+                    if unlistable.insert(input.name.clone(), cause).is_none() && is_new {
                         ready.push(input);
                     }
                     continue;

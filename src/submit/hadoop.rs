@@ -37,18 +37,19 @@ pub(super) fn recognise(command: &[OsString]) -> Result<RecognisedJob, String> {
     let verb = words.iter().take(8).position(|word| word == "jar" || word == "streaming");
     let verb = verb.ok_or("only `jar` and `streaming` submit a job")?;
     let folder_at = words[..verb].iter().position(|word| word == "--config").map(|at| at + 1);
-    let folder = folder_at.map(|at| PathBuf::from(&command[at])).or_else(site::usual_folder);
+    let folder =
+        folder_at.map(|at| PathBuf::from(&command[at])).or_else(yarnwise_hadoop::configuration_folder);
     let folder = folder.filter(|folder| folder.is_dir());
     let folder = folder.ok_or("Hadoop's configuration was not found; set HADOOP_CONF_DIR")?;
     if words.iter().any(|word| word == "-jobconf") {
         return Err("-jobconf would outrank our settings; use -D".into());
     }
-    let mut written = site::read(&folder, &["core-site.xml", MAPRED_SITE])?;
+    let mut written = Properties::in_folder(&folder, &["core-site.xml", MAPRED_SITE])?;
     let options_end = read_options(&words, verb, &mut written)?;
     let properties = written.expanded();
     let hadoop =
         HadoopSubmitter { command: command.to_vec(), written, properties, folder, folder_at, options_end };
-    hadoop.check_sizes(&site::read(&hadoop.folder, &[YARN_SITE])?)?;
+    hadoop.check_sizes(&Properties::in_folder(&hadoop.folder, &[YARN_SITE])?)?;
     let get = |key| hadoop.properties.get(key).unwrap_or_default().to_owned();
     let sketch = Submission {
         name: Some(get("mapreduce.job.name"))

@@ -59,11 +59,14 @@ fn a_silent_server_is_given_up_and_its_token_is_never_shown() {
 }
 
 #[test]
-fn kerberos_and_other_file_systems_lead_to_spark() {
+fn a_lack_of_credentials_is_named_and_other_file_systems_lead_to_spark() {
     let (sandbox, guarded) =
         (Sandbox::new(), pretend(|_, _| reply("401 Who\r\nWWW-Authenticate: Negotiate", "")));
-    let said = sandbox.exits(1, &format!("observe http://{guarded} --follow --server http://{guarded}")).1;
-    assert!(said.contains("Kerberos") && said.contains("spark/ingest.py"), "{said}");
+    let said = sandbox.exits(1, &format!("jobs http://{guarded}")).1;
+    assert!(said.contains("demands Kerberos"), "{said}");
+    let follow = format!("observe http://{guarded} --follow --server http://{guarded}");
+    let said = sandbox.exits(1, &format!("{follow} --keytab lost.keytab --principal etl")).1;
+    assert!(said.contains("cannot read the keytab lost.keytab"), "{said}");
     assert!(sandbox.exits(1, "jobs s3a://bucket/logs").1.contains("spark/ingest.py"));
 }
 

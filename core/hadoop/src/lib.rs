@@ -18,5 +18,5 @@ mod xml;
 pub use death::{Death, Utilisation};
 pub use file::read_text;
 pub use mapreduce::MapReduceSettings;
-pub use properties::Properties;
+pub use properties::{Properties, configuration_folder};
 pub use xml::{XmlError, parse_xml};

@@ -1,6 +1,7 @@
 //! Reads Hadoop's XML configuration files, with their includes, deprecated keys and `${variable}` expansion.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::env;
 use std::path::{Path, PathBuf};
 
 use yarnwise_domain::Site;
@@ -21,6 +22,17 @@ const OLD_NAMES: [(&str, &str); 7] = [
     ("mapred.reduce.child.java.opts", "mapreduce.reduce.java.opts"),
 ];
 
+/// Finds the folder that holds this machine's Hadoop configuration.
+pub fn configuration_folder() -> Option<PathBuf> {
+    let in_home = env::var_os("HADOOP_HOME").map(|home| Path::new(&home).join("etc/hadoop"));
+    let named = ["HADOOP_CONF_DIR", "YARN_CONF_DIR"].map(|variable| env::var_os(variable).map(PathBuf::from));
+    named
+        .into_iter()
+        .chain([in_home, Some("/etc/hadoop/conf".into())])
+        .flatten()
+        .find(|folder| folder.is_dir())
+}
+
 #[derive(Default)]
 pub struct Properties {
     values: BTreeMap<String, String>,
@@ -34,6 +46,15 @@ impl MapReduceSettings for Properties {
 }
 
 impl Properties {
+    /// Reads those of the named files that exist. A later file outranks an earlier one.
+    pub fn in_folder(folder: &Path, names: &[&str]) -> Result<Self, String> {
+        let mut properties = Self::default();
+        for path in names.iter().map(|name| folder.join(name)).filter(|path| path.exists()) {
+            properties.read(&path)?;
+        }
+        Ok(properties)
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.values.get(key).map(|value| value.trim())
     }

@@ -30,7 +30,7 @@ impl Address {
             "swebhdfs" => ("https", crate::webhdfs::API),
             _ => {
                 return Err(
-                    "yarnwise reads http, https, webhdfs and swebhdfs URLs; for any other file system, spark/ingest.py reads through Spark",
+                    "yarnwise reads http, https, hdfs, viewfs, webhdfs and swebhdfs URLs; for any other file system, spark/ingest.py reads through Spark",
                 );
             }
         };

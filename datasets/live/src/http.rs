@@ -1,37 +1,27 @@
-//! An HTTP GET client that retries, and fails over to whichever of a service's addresses is active.
+//! An HTTP GET client that retries, answers SPNEGO's challenge, and fails over to whichever of a service's
+//! addresses is active.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Read};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
-use ureq::Agent;
+use ureq::http::{Response, StatusCode, Uri};
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
+use ureq::{Agent, Body, ResponseExt};
 
-use crate::Address;
+use crate::kerberos::Spnego;
+use crate::{Address, ConnectOptions};
 
 /// The pause before each round of trying every address.
 const PAUSES_MS: [u64; 3] = [0, 300, 1500];
 const MAX_REPLY_BYTES: u64 = 256 << 20;
-const KERBEROS: &str = "the server demands Kerberos, which yarnwise does not speak; \
-    spark/ingest.py reads the same history through Spark, with its credentials (see docs/logs.md)";
-
-#[derive(Debug, Clone)]
-pub struct HttpOptions {
-    /// A PEM file of certificate authorities to trust in place of the system's.
-    pub ca: Option<PathBuf>,
-    /// The time allowed for connecting, and for each wait on the server.
-    pub timeout: Duration,
-}
-
-impl Default for HttpOptions {
-    fn default() -> Self {
-        Self { ca: None, timeout: Duration::from_secs(60) }
-    }
-}
+/// A standby may send a request on to the active server, and each of them may ask who is calling.
+const MAX_CHALLENGES: usize = 3;
 
 pub(crate) struct Http {
     agent: Agent,
@@ -39,6 +29,11 @@ pub(crate) struct Http {
     active: AtomicUsize,
     api: String,
     query: String,
+    /// This pair names the caller to a server that takes their word for it.
+    user_name: Option<String>,
+    spnego: Spnego,
+    /// These hosts have demanded Kerberos, and so get a ticket with each request.
+    guarded_hosts: Mutex<BTreeSet<String>>,
 }
 
 enum RequestFailure {
@@ -48,7 +43,7 @@ enum RequestFailure {
 }
 
 impl Http {
-    pub fn new(address: &Address, api: &str, options: &HttpOptions) -> io::Result<Self> {
+    pub fn new(address: &Address, api: &str, options: &ConnectOptions) -> io::Result<Self> {
         let has_tls = address.origins[0].starts_with("https");
         let roots = if has_tls { authorities(options)? } else { Vec::new() };
         #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
@@ -71,13 +66,17 @@ impl Http {
         let user = ["HADOOP_USER_NAME", "USER", "LOGNAME"].iter().find_map(|key| std::env::var(key).ok());
         let user =
             user.filter(|_| !["user.name=", "delegation="].iter().any(|key| address.query.contains(key)));
-        let name = user.map(|user| format!("&user.name={}", utf8_percent_encode(&user, NON_ALPHANUMERIC)));
+        let user_name =
+            user.map(|user| format!("user.name={}", utf8_percent_encode(&user, NON_ALPHANUMERIC)));
         Ok(Self {
             agent: config.build().into(),
             origins: address.origins.clone(),
             active: AtomicUsize::new(0),
             api: api.to_owned(),
-            query: address.query.clone() + &name.unwrap_or_default(),
+            query: address.query.clone(),
+            user_name,
+            spnego: Spnego::new(options.keytab.as_ref())?,
+            guarded_hosts: Mutex::default(),
         })
     }
 
@@ -148,17 +147,9 @@ impl Http {
 
     fn get(&self, origin: &str, request: &str) -> Result<Box<dyn Read>, RequestFailure> {
         let (path, query) = request.split_once('?').unwrap_or((request, ""));
-        let query: Vec<&str> =
-            query.split('&').chain(self.query.split('&')).filter(|pair| !pair.is_empty()).collect();
-        let reply = self
-            .agent
-            .get(format!("{origin}{}{path}?{}", self.api, query.join("&")))
-            .call()
-            .map_err(transport_failure)?;
-        let challenges = reply.headers().get_all("www-authenticate");
-        let wants_kerberos = challenges
-            .iter()
-            .any(|challenge| challenge.as_bytes().to_ascii_lowercase().starts_with(b"negotiate"));
+        let pairs = query.split('&').chain(self.query.split('&')).chain(self.user_name.as_deref());
+        let query: Vec<&str> = pairs.filter(|pair| !pair.is_empty()).collect();
+        let reply = self.call(format!("{origin}{}{path}?{}", self.api, query.join("&")))?;
         let status = reply.status();
         let body = reply.into_body().into_reader();
         if status.is_success() {
@@ -172,7 +163,6 @@ impl Http {
         let cause = format!("it answered {status}{}{message}", if message.is_empty() { "" } else { ": " });
         let refusal = |kind, cause: &str| RequestFailure::Permanent(io::Error::new(kind, cause));
         Err(match (status.as_u16(), text("exception")) {
-            _ if wants_kerberos => refusal(ErrorKind::InvalidInput, KERBEROS),
             (_, "StandbyException") => RequestFailure::Transient("it is a standby".into()),
             (404, _) => refusal(ErrorKind::NotFound, &cause),
             (408 | 429 | 500.., _) | (_, "RetriableException" | "SafeModeException") => {
@@ -181,6 +171,45 @@ impl Http {
             _ => refusal(ErrorKind::PermissionDenied, &cause),
         })
     }
+
+    /// Follows redirects, and shows a ticket to whichever host at their end demands one.
+    fn call(&self, mut url: String) -> Result<Response<Body>, RequestFailure> {
+        for _ in 0..=MAX_CHALLENGES {
+            let host = url.parse().ok().as_ref().map(host_of).unwrap_or_default();
+            let request = if self.guarded_hosts.lock().contains(&host) {
+                let ticket = self.spnego.header(&host).map_err(RequestFailure::Permanent)?;
+                self.agent.get(self.without_user_name(&url)).header("authorization", ticket)
+            } else {
+                self.agent.get(&url)
+            };
+            let reply = request.call().map_err(transport_failure)?;
+            if !demands_kerberos(&reply) {
+                return Ok(reply);
+            }
+            self.guarded_hosts.lock().insert(host_of(reply.get_uri()));
+            url = reply.get_uri().to_string();
+        }
+        let cause = "it does not accept the Kerberos ticket; check the host's name, and this machine's clock";
+        Err(RequestFailure::Permanent(io::Error::new(ErrorKind::PermissionDenied, cause)))
+    }
+
+    /// WebHDFS refuses a name that differs from the ticket's.
+    fn without_user_name(&self, url: &str) -> String {
+        let (path, query) = url.split_once('?').unwrap_or((url, ""));
+        let pairs: Vec<&str> =
+            query.split('&').filter(|&pair| Some(pair) != self.user_name.as_deref()).collect();
+        format!("{path}?{}", pairs.join("&"))
+    }
+}
+
+fn host_of(url: &Uri) -> String {
+    url.host().unwrap_or_default().to_ascii_lowercase()
+}
+
+fn demands_kerberos(reply: &Response<Body>) -> bool {
+    let mut challenges = reply.headers().get_all("www-authenticate").iter();
+    reply.status() == StatusCode::UNAUTHORIZED
+        && challenges.any(|challenge| challenge.as_bytes().to_ascii_lowercase().starts_with(b"negotiate"))
 }
 
 /// Describes a failed request. Some of ureq's messages are replaced, since they quote the URL and so
@@ -200,7 +229,7 @@ fn transport_failure(error: ureq::Error) -> RequestFailure {
     })
 }
 
-fn authorities(options: &HttpOptions) -> io::Result<Vec<Certificate<'static>>> {
+fn authorities(options: &ConnectOptions) -> io::Result<Vec<Certificate<'static>>> {
     let Some(path) = &options.ca else {
         return Ok(rustls_native_certs::load_native_certs()
             .certs

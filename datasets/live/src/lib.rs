@@ -1,8 +1,11 @@
 //! Reads history from running Hadoop servers. [`connect`] finds out what is behind a URL: a
-//! ResourceManager, a JobHistory Server, or WebHDFS, which is a [`yarnwise_logs::Files`].
+//! ResourceManager, a JobHistory Server, or HDFS or WebHDFS, which are [`Files`]. Each may demand Kerberos.
 
 mod address;
+mod hdfs;
 mod http;
+mod kerberos;
+mod options;
 mod rest;
 mod webhdfs;
 
@@ -13,21 +16,26 @@ use std::sync::Arc;
 use address::Address;
 pub use address::{is_url, shown};
 use http::Http;
-pub use http::HttpOptions;
+pub use options::{ConnectOptions, Keytab};
 pub use rest::{HistoryServer, ResourceManager, Window};
-pub use webhdfs::WebHdfs;
+use webhdfs::WebHdfs;
+use yarnwise_logs::Files;
 
 #[derive(Clone)]
 pub enum Server {
     ResourceManager(Arc<ResourceManager>),
     History(Arc<HistoryServer>),
-    /// WebHDFS, with the file or folder that the URL names.
-    Files(Arc<WebHdfs>, PathBuf),
+    /// A file system, with the file or folder that the URL names.
+    Files(Arc<dyn Files>, PathBuf),
 }
 
 /// Finds out which server is behind a URL. The error's kind is `InvalidInput` if trying again cannot
 /// help.
-pub fn connect(url: &str, options: &HttpOptions) -> io::Result<Server> {
+pub fn connect(url: &str, options: &ConnectOptions) -> io::Result<Server> {
+    if hdfs::is_hdfs(url) {
+        let (files, path) = hdfs::Hdfs::connect(url, options)?;
+        return Ok(Server::Files(Arc::new(files), path));
+    }
     let address = Address::parse(url).map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))?;
     let path = address.path.clone();
     let at = |prefix: &str, api: &str| Http::new(&address, &format!("{prefix}{api}"), options);
@@ -49,7 +57,7 @@ pub fn connect(url: &str, options: &HttpOptions) -> io::Result<Server> {
     } else if rest::is_served(&history)? {
         Ok(Server::History(Arc::new(HistoryServer(history))))
     } else {
-        let cause = "it is neither a ResourceManager nor a JobHistory Server; for files, give webhdfs://HOST:PORT/PATH";
+        let cause = "it is neither a ResourceManager nor a JobHistory Server; for files, give hdfs:///PATH or webhdfs://HOST:PORT/PATH";
         Err(io::Error::new(io::ErrorKind::InvalidInput, cause))
     }
 }

@@ -16,7 +16,7 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'
 /// A download is given up after this many broken connections with no byte between them.
 const MAX_BREAKS: u32 = 3;
 
-pub struct WebHdfs(pub(crate) Arc<Http>);
+pub(crate) struct WebHdfs(pub(crate) Arc<Http>);
 
 #[derive(Deserialize)]
 struct StatusReply<T> {
