@@ -11,6 +11,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let for_reflection = Path::new(&std::env::var("OUT_DIR")?).join("descriptors.bin");
     std::fs::write(for_reflection, descriptors.encode_to_vec())?;
     tonic_prost_build::configure()
+        .codec_path("crate::wire::codec::SliceCodec")
         .boxed(".yarnwise.v1.Event.kind.submitted")
         .boxed(".yarnwise.v1.Event.kind.configured")
         .boxed(".yarnwise.v1.Outcome.driver")

@@ -29,7 +29,7 @@ impl WhatIf<'_> {
             current: None,
             totals: Vec::new(),
         };
-        self.replay(&mut recorder)?;
+        self.replay_plug_in(&mut recorder)?;
         Ok(recorder.totals)
     }
 }

@@ -46,12 +46,13 @@ impl PolicyName {
     pub const FIFO: Self = Self::BaselineScheduler(BaselineKind::Fifo);
     pub const CAPACITY: Self = Self::BaselineScheduler(BaselineKind::Capacity);
     pub const FAIR: Self = Self::BaselineScheduler(BaselineKind::Fair);
+    pub const CAPACITY_DEFAULT: Self = Self::BaselineScheduler(BaselineKind::CapacityDefault);
     pub const HAMA: Self = Self::BaselineScheduler(BaselineKind::Hama);
     pub const ALL: [Self; 9] = [
         Self::FIFO,
         Self::CAPACITY,
         Self::FAIR,
-        Self::BaselineScheduler(BaselineKind::CapacityDefault),
+        Self::CAPACITY_DEFAULT,
         Self::BaselineScheduler(BaselineKind::FairDefault),
         Self::HAMA,
         Self::CapacityVpa,
@@ -84,6 +85,8 @@ pub struct WhatIf<'a> {
     pub zone: Option<&'a Zone>,
     pub systems: Systems,
     pub deployment: Deployment,
+    /// The site runs Capacity as it ships, and so the plug-in too counts only memory.
+    pub counts_only_memory: bool,
     pub options: ReplayOptions,
 }
 
@@ -98,6 +101,7 @@ impl<'a> WhatIf<'a> {
             sizing: Sizing::default(),
             systems: Systems::default(),
             deployment: Deployment::default(),
+            counts_only_memory: false,
             options,
         }
     }
@@ -121,16 +125,21 @@ impl<'a> WhatIf<'a> {
                 let kind = if is_fair { BaselineKind::Fair } else { BaselineKind::Capacity };
                 self.replay(&mut Resizing::new(stock(kind), self.learner(), self.systems))
             }
-            PolicyName::Learned => self.replay(&mut self.scheduler()),
+            PolicyName::Learned => self.replay_plug_in(&mut self.scheduler()),
             PolicyName::Oracle => {
                 let oracle = Oracle::new(self.learner(), self.workload, self.sizing.maximum_mb);
                 Self { deployment: Deployment::Ideal, ..*self }
-                    .replay(&mut Scheduler::new(oracle, self.systems))
+                    .replay_plug_in(&mut Scheduler::new(oracle, self.systems))
             }
         }
     }
 
-    pub(crate) fn replay(&self, policy: &mut dyn Policy) -> Result<Replay, PolicyError> {
+    pub(crate) fn replay_plug_in(&self, policy: &mut dyn Policy) -> Result<Replay, PolicyError> {
+        let own = self.counts_only_memory.then(|| self.cluster.counting_only_memory());
+        WhatIf { cluster: own.as_ref().unwrap_or(self.cluster), ..*self }.replay(policy)
+    }
+
+    fn replay(&self, policy: &mut dyn Policy) -> Result<Replay, PolicyError> {
         let disclosure = if self.deployment == Deployment::Ideal {
             Disclosure::Everything
         } else {

@@ -3,6 +3,7 @@
 
 mod curves;
 mod dynamic_allocation;
+mod no_loss;
 mod targets;
 mod trial;
 
@@ -58,6 +59,7 @@ fn main() -> Result<()> {
             );
         }
     }
+    no_loss::print()?;
     curves::print()?;
     let rivals = [&PolicyName::ALL[..5], &[PolicyName::CapacityVpa]].concat();
     let tuned = &PolicyName::ALL[..3];

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use yarnwise_domain::{Explanation, Framework, StageRequest};
 use yarnwise_features::Signature;
-use yarnwise_model::Forecast;
+use yarnwise_model::{Forecast, Speedup};
 use yarnwise_sizing::properties::Sizes;
 use yarnwise_sizing::{ExecutorCount, Jvm, JvmSizes};
 
@@ -32,6 +32,8 @@ pub struct Advice<R = Reason> {
     pub stages: Vec<StageAdvice<R>>,
     /// The sizes for a Spark driver in cluster mode.
     pub driver: Option<StageAdvice<R>>,
+    /// How the time of a Spark job that ends falls as it gets more executors. Only the placer uses it.
+    pub speedup: Option<Speedup>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -231,6 +233,7 @@ impl Advice {
             withheld: self.withheld.map(Into::into),
             stages: self.stages.into_iter().map(explained).collect(),
             driver: self.driver.map(explained),
+            speedup: self.speedup,
         }
     }
 }

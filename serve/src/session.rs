@@ -1,6 +1,7 @@
 //! One ResourceManager's `Schedule` stream, with one reply to each request. Each stream has a scheduler
 //! of its own, whose view of the cluster is dropped when the stream ends.
 
+use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -12,13 +13,18 @@ use tonic::{Status, Streaming};
 use yarnwise_domain::{Decision, Event, Policy, Timestamp};
 use yarnwise_scheduler::{ClusterCounts, Reason, Scheduler};
 
-use crate::clusters::{ConnectedCluster, HostChanges, ServedAdvisor};
+use crate::clusters::{ConnectedCluster, ServedAdvisor};
 use crate::config::{ServerConfig, ServerLimits};
 use crate::hub::Hub;
 use crate::net::Connection;
 use crate::security::Principal;
 use crate::state::ReportOrigin;
-use crate::wire::{self, pb};
+use crate::wire::{self, ScheduleRequest, pb};
+
+/// Requests that have already arrived are read ahead, until they hold about so many events.
+const EVENTS_READ_AHEAD: usize = 256;
+/// tonic gathers replies until the stream first pauses, and hyper lets the connection send them at the second.
+const PAUSES_TO_FLUSH: u8 = 2;
 
 pub(crate) struct Session {
     hub: Arc<Hub>,
@@ -30,9 +36,13 @@ pub(crate) struct Session {
     requests: Option<Streaming<pb::ScheduleRequest>>,
     /// The stream's cluster, which is registered at the first valid request.
     joined: Option<Joined>,
+    /// These have been read and not yet answered. `None` is the stream's end.
+    unanswered: VecDeque<Option<Result<ScheduleRequest, Status>>>,
+    /// More requests are waiting. Their sender can make use of these replies meanwhile, so the stream pauses so often first.
+    pauses_due: u8,
+    /// So many requests have been answered.
     sequence: u64,
-    /// This buffer and the next are reused, so that a request need not allocate them.
-    events: Vec<Event>,
+    /// The buffer is reused, so that a request need not allocate one.
     decisions: Vec<Decision>,
 }
 
@@ -59,41 +69,29 @@ impl Session {
             requests: Some(requests),
             joined: None,
             sequence: 0,
-            events: Vec::new(),
+            unanswered: VecDeque::new(),
+            pauses_due: 0,
             decisions: Vec::new(),
         }
     }
 
-    fn answer(&mut self, request: pb::ScheduleRequest) -> Result<pb::ScheduleReply, Status> {
+    fn answer(&mut self, mut request: ScheduleRequest) -> Result<pb::ScheduleReply, Status> {
         let started = Instant::now();
-        let sequence = self.sequence + 1;
-        if request.sequence != sequence {
-            let cause = format!("expected request {sequence}, and got {}", request.sequence);
-            return Err(Status::failed_precondition(cause));
-        }
-        let is_bare_hello = request.hello.is_some() && request.events.is_empty();
-        let time_ms = request.time_ms.or(is_bare_hello.then_some(0));
-        let now = Timestamp(wire::required("time_ms", time_ms).map_err(wire::invalid)?);
-        now.check("time_ms").map_err(wire::invalid)?;
-        self.events.clear();
-        let mut host_changes = HostChanges::default();
-        for (index, mut event) in request.events.into_iter().enumerate() {
-            let refused = |fault| wire::invalid(format_args!("events[{index}]: {fault}"));
-            host_changes.record(&mut event).map_err(refused)?;
-            self.events.push(event.try_into().map_err(refused)?);
-        }
         let cluster = match (&self.joined, request.hello) {
             (Some(joined), None) => joined.cluster.clone(),
             (None, Some(hello)) => Arc::new(self.cluster_for(hello)?),
             _ => return Err(Status::invalid_argument("the first request has hello, and no other")),
         };
-        let heartbeats = self.events.iter().filter(|event| matches!(event, Event::Heartbeat(_))).count();
-        cluster.with_scheduler(|scheduler| self.decide(&cluster, scheduler, now))?;
-        self.sequence = sequence;
-        cluster.hosts.lock().update(host_changes, &self.decisions);
+        cluster.with_scheduler(|scheduler| self.decide(&cluster, scheduler, request.now, &request.events))?;
+        self.sequence += 1;
+        request.host_changes.record_drains(&self.decisions);
+        if !request.host_changes.is_empty() {
+            cluster.hosts.lock().update(request.host_changes);
+        }
+        let heartbeats = request.events.iter().filter(|event| matches!(event, Event::Heartbeat(_))).count();
         self.hub.metrics.count_request(started.elapsed(), heartbeats, &self.decisions);
         let decisions = self.decisions.drain(..).map(Into::into).collect();
-        Ok(pb::ScheduleReply { sequence, decisions, shadow: cluster.is_shadow })
+        Ok(pb::ScheduleReply { sequence: self.sequence, decisions, shadow: cluster.is_shadow })
     }
 
     fn cluster_for(&self, hello: pb::Hello) -> Result<ConnectedCluster, Status> {
@@ -126,16 +124,17 @@ impl Session {
         cluster: &Arc<ConnectedCluster>,
         scheduler: &mut Scheduler<ServedAdvisor>,
         now: Timestamp,
+        events: &[Event],
     ) -> Result<(), Status> {
-        for event in &self.events {
+        for event in events {
             if let Event::Configured(config) = event {
                 *cluster.queues.lock() = config.queues.leaves().into_iter().map(|(path, _)| path).collect();
             }
         }
         // A hello without events must not advance the clock, or connecting would shift the scheduler's
         // reviews.
-        if self.joined.is_some() || !self.events.is_empty() {
-            scheduler.decide(now, &self.events, &mut self.decisions).map_err(wire::status)?;
+        if self.joined.is_some() || !events.is_empty() {
+            scheduler.decide(now, events, &mut self.decisions).map_err(wire::status)?;
         }
         check_limits(scheduler.counts(), &self.hub.limits)?;
         if cluster.is_shadow {
@@ -162,13 +161,43 @@ impl Session {
         {
             return Poll::Ready(dismissal.ok().map(Err));
         }
-        let Some(requests) = &mut self.requests else { return Poll::Ready(None) };
-        let request = ready!(Pin::new(requests).poll_next(context));
-        Poll::Ready(request.map(|request| self.answer(request?)))
+        if self.unanswered.is_empty() {
+            if self.pauses_due > 0 {
+                self.pauses_due -= 1;
+                context.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            self.read_ahead(context);
+        }
+        match self.unanswered.pop_front() {
+            Some(request) => Poll::Ready(request.map(|request| self.answer(request?))),
+            None => Poll::Pending,
+        }
+    }
+
+    /// Reads the requests that have arrived, so that the scheduler can fetch what they all need at once.
+    fn read_ahead(&mut self, context: &mut Context<'_>) {
+        let Some(requests) = &mut self.requests else { return self.unanswered.push_back(None) };
+        let mut events = 0;
+        while events < EVENTS_READ_AHEAD
+            && let Poll::Ready(request) = Pin::new(&mut *requests).poll_next(context)
+        {
+            let sequence = self.sequence + 1 + self.unanswered.len() as u64;
+            let request = request.map(|request| ScheduleRequest::checked(request?, sequence));
+            // Nothing is read past a fault or the end.
+            events += if let Some(Ok(valid)) = &request { valid.events.len() + 1 } else { EVENTS_READ_AHEAD };
+            self.unanswered.push_back(request);
+        }
+        self.pauses_due = if events >= EVENTS_READ_AHEAD { PAUSES_TO_FLUSH } else { 0 };
+        if let Some(joined) = self.joined.as_ref().filter(|_| events > 0) {
+            let events = self.unanswered.iter().flatten().flatten().flat_map(|request| &request.events);
+            joined.cluster.with_scheduler(|scheduler| scheduler.prefetch(events));
+        }
     }
 
     fn end(&mut self, status: Option<&Status>) {
         let cluster = self.joined.take().map(|joined| joined.cluster);
+        self.unanswered.clear();
         if self.requests.take().is_some() {
             let status = status.cloned().unwrap_or_else(|| Status::ok("it was closed"));
             let name = cluster.as_ref().map(|cluster| cluster.name.as_str());

@@ -11,7 +11,7 @@ use yarnwise_simulator::generated_history;
 use yarnwise_trainer::{TrainOptions, train};
 
 use crate::flags::{Format, Output, one_of, seconds};
-use crate::output::{Sheet, Value, column, note, percent, print};
+use crate::output::{Sheet, Value, column, note, print};
 
 const TRAINING_JOBS: usize = 600;
 const FEWEST_APPS: u32 = 1000;
@@ -57,7 +57,7 @@ struct HeartbeatBench {
     /// Applications that wait at every moment [default: as many as nodes, and at least 1,000]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(i64::from(FEWEST_APPS)..=50_000))]
     apps: Option<u32>,
-    /// For the four measurements together
+    /// For all the measurements together
     #[arg(long, value_name = "S", default_value = "5", value_parser = seconds)]
     seconds: Duration,
     /// The share of jobs that name the nodes and racks of their input
@@ -70,6 +70,10 @@ struct HeartbeatBench {
     /// wait and list the quotas
     #[arg(long, value_name = "WHAT", value_parser = one_of(&Disturbance::ALL, Disturbance::name))]
     during: Option<Disturbance>,
+    /// Load the server as the plug-in does: jobs with masters, a tree of queues with user limits, and one batch in
+    /// flight. Each node reports once a second, and a heartbeat's time counts from then
+    #[arg(long)]
+    plugin: bool,
     /// A model file from `train` [default: one trained on generated history]
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
@@ -107,23 +111,27 @@ impl HeartbeatBench {
             signatures: self.signatures,
             time: self.seconds,
             during: self.during,
+            is_like_plug_in: self.plugin,
         };
         let figures = bench::heartbeat(load, &folder.path().join("state"), &model)?;
         let ours = figures.heartbeats;
         let echo = figures.echo;
-        let fields: [(_, _, Value); 16] = [
+        let fields: [(_, _, Value); 19] = [
             ("nodes", "Nodes", load.nodes.into()),
             ("apps", "Waiting", load.apps.into()),
             ("heartbeats_per_s", "Heartbeats/s", ours.per_s.into()),
             ("placements_per_s", "Placements/s", figures.placements_per_s.into()),
             ("p50_us", "", ours.p50_us.into()),
             ("p99_us", "p99 (µs)", ours.p99_us.into()),
+            ("p999_us", "p99.9 (µs)", ours.p999_us.into()),
             ("max_us", "Longest (µs)", ours.max_us.into()),
             ("echo_per_s", "Echoes/s", echo.per_s.into()),
             ("echo_p50_us", "", echo.p50_us.into()),
             ("echo_p99_us", "Echo p99 (µs)", echo.p99_us.into()),
-            ("echo_max_us", "Echo longest (µs)", echo.max_us.into()),
+            ("echo_p999_us", "Echo p99.9 (µs)", echo.p999_us.into()),
+            ("echo_max_us", "", echo.max_us.into()),
             ("message_bytes", "", figures.message_bytes.into()),
+            ("heartbeats_in_a_request", "", figures.heartbeats_in_a_request.into()),
             ("disturbances", "", figures.disturbances.into()),
             ("signatures_kept", "", figures.signatures_kept.into()),
             ("outcomes_lost", "", figures.outcomes_lost.into()),
@@ -132,9 +140,8 @@ impl HeartbeatBench {
         let columns = fields.map(|(key, heading, value)| column(key, heading, move |_: &()| value.clone()));
         Sheet::new("bench", columns).print_one(self.output.format, ())?;
         if self.output.format == Format::Table {
-            let rate = percent(ours.per_s / echo.per_s);
             let p99 = ours.p99_us / echo.p99_us;
-            print(format_args!("\nThat is {rate} of the echo's rate, and {p99:.1} times its p99."))?;
+            print(format_args!("\nThe p99 is {p99:.1} times the echo's."))?;
         }
         Ok(())
     }

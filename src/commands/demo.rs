@@ -84,6 +84,7 @@ impl Demo {
             AccuracyReport::of_latest(&recorded, EvaluateOptions { seed, ..EvaluateOptions::default() })?;
         let later = crowded(&later);
         let study = Study {
+            counts_only_memory: false,
             demand: WorkloadSource::History(&later),
             model: Some(&file),
             zone: None,

@@ -131,7 +131,9 @@ impl Whatif {
         }
 
         let bar = progress::bar(0, "replays");
+        let (mut policies, baseline) = self.policies(assembled.scheduler);
         let study = Study {
+            counts_only_memory: baseline == Some(PolicyName::CAPACITY_DEFAULT),
             demand,
             model: model.as_ref(),
             zone: self.replay.logs.time_zone.as_ref(),
@@ -149,7 +151,6 @@ impl Whatif {
             bar.finish_and_clear();
             return self.explain(&study, case, job_id);
         }
-        let (mut policies, baseline) = self.policies(assembled.scheduler);
         let today = assembled.scheduler.unwrap_or(PolicyName::CAPACITY);
         let successor = change
             .as_ref()

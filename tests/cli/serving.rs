@@ -111,4 +111,8 @@ fn the_benchmark_keeps_a_cluster_busy_through_each_disturbance() {
         assert!(figure("placements_per_s") > 0.5 * figure("heartbeats_per_s"), "{run}");
         assert!(["echo_per_s", "p99_us", "echo_p99_us", "disturbances"].map(figure).iter().all(|&x| x > 0.0));
     }
+    let run = sandbox.json("bench heartbeat --plugin --nodes 200 --seconds 2 --model model");
+    let figure = |key: &str| run[key].as_f64().unwrap();
+    assert!(figure("heartbeats_per_s") <= 201.0 && figure("p999_us") >= figure("p99_us"), "{run}");
+    assert!(figure("placements_per_s") > 0.5 * figure("heartbeats_per_s"), "{run}");
 }

@@ -45,6 +45,8 @@ pub struct Study<'a> {
     pub zone: Option<&'a Zone>,
     pub systems: Systems,
     pub deployment: Deployment,
+    /// This is as in [`WhatIf`].
+    pub counts_only_memory: bool,
     pub deadline: Option<&'a Deadline>,
     pub first_seed: u64,
     pub seeds: u64,
@@ -160,6 +162,7 @@ impl Study<'_> {
             sizing: case.sizing,
             systems: self.systems,
             deployment: self.deployment,
+            counts_only_memory: self.counts_only_memory,
             options,
         }
     }

@@ -100,6 +100,19 @@ fn tasks_share_the_cores_of_a_node_that_only_memory_fills() {
 }
 
 #[test]
+fn on_a_site_that_counts_only_memory_so_does_yarnwise() {
+    let mut waits_for_disk = job(0, 8, 100.0, 1024, 100.0);
+    waits_for_disk.outcome.stages[0].cpu_seconds = Some(10.0);
+    let cluster = cluster(1);
+    let workload = Workload::new(&[waits_for_disk], &cluster, 1);
+    let waves = |counts_only_memory| {
+        let whatif = WhatIf { counts_only_memory, ..WhatIf::new(&workload, &cluster, OPTIONS) };
+        (whatif.run(PolicyName::Learned).unwrap().jobs[0].seconds / 100.0).round()
+    };
+    assert_eq!([false, true].map(waves), [2.0, 1.0]);
+}
+
+#[test]
 fn advice_that_would_make_a_gang_impossible_yields_to_the_request() {
     let mut jobs = [job(0, 1, 10.0, 8192, 7000.0), gang(3600, 4)];
     jobs.iter_mut().for_each(|job| job.submission.name = "nightly ranks".into());

@@ -47,7 +47,7 @@ pub use job_graph::JobGraph;
 pub use load::{Load, Worker};
 pub use mean::Mean;
 pub use node::NodeInfo;
-pub use outcome::{Outcome, Shortage, StageOutcome, Status};
+pub use outcome::{Outcome, PoolUse, Shortage, StageOutcome, Status};
 pub use own_features::{FeatureValue, MAX_OWN_FEATURES, OwnFeatures};
 pub use policy::{
     Ask, Decision, Event, Exit, Locality, Location, Placement, Policy, PolicyError, Proposal, Role,

@@ -58,6 +58,18 @@ pub struct StageOutcome {
     pub busy_seconds: Option<f64>,
     /// The number of Spark executors beyond which more would have shortened the run by under 5%.
     pub useful_executors: Option<u32>,
+    /// What the scheduler saw of Spark's executors. No log has this.
+    pub pool: Option<PoolUse>,
+}
+
+/// How long a pool's containers were held, and how many at once.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct PoolUse {
+    pub container_seconds: f32,
+    /// The mean number of containers, with each moment weighted by that number.
+    pub width: f32,
+    /// For most of that time it wanted more, so the cluster set its width, and its input did not.
+    pub was_held_back: bool,
 }
 
 /// The memory for want of which a task or a container died.

@@ -4,8 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 use yarnwise_domain::{
-    ContainerGroup, Framework, Outcome, OwnFeatures, Shortage, Site, StageOutcome, StageRequest, Status,
-    Submission, Timestamp, Unfinished,
+    ContainerGroup, Framework, Outcome, OwnFeatures, PoolUse, Shortage, Site, StageOutcome, StageRequest,
+    Status, Submission, Timestamp, Unfinished,
 };
 
 /// Lets `skip_serializing_if` leave out a field that holds its default.
@@ -342,6 +342,18 @@ struct StageOutcomeRecord {
     busy_seconds: Option<f64>,
     #[serde(default, skip_serializing_if = "is_default")]
     useful_executors: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default", with = "pool_use")]
+    pool: Option<PoolUse>,
+}
+
+each!(pool_use: Option<PoolUse> as "PoolUseRecord");
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "PoolUse")]
+struct PoolUseRecord {
+    container_seconds: f32,
+    width: f32,
+    was_held_back: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -24,8 +24,8 @@ pub struct PendingAsk {
 impl PendingAsk {
     pub(crate) fn new(ask: &Ask) -> Self {
         let Ask { priority, role, size, widest, .. } = *ask;
-        let nodes = LocationCounts(Vec::new());
-        let racks = LocationCounts(Vec::new());
+        let nodes = LocationCounts::new();
+        let racks = LocationCounts::new();
         Self { priority, role, size, widest, wanted: 0, proposed: 0, unseen: 0, nodes, racks }
     }
 
@@ -46,17 +46,18 @@ impl PendingAsk {
     }
 
     pub fn named_nodes(&self) -> usize {
-        self.nodes.0.len()
+        self.nodes.named
     }
 
     /// Returns the number of nodes and racks that the ask last named.
     pub fn locations(&self) -> usize {
-        self.nodes.0.len() + self.racks.0.len()
+        self.nodes.named + self.racks.named
     }
 
     /// Returns the nodes on which the ask wants containers, starting at `first` and wrapping around.
     pub fn nodes_from(&self, first: NodeId) -> impl Iterator<Item = NodeId> {
-        let (before, after) = self.nodes.0.split_at(self.nodes.0.partition_point(|entry| entry.0 < first));
+        let (before, after) =
+            self.nodes.entries.split_at(self.nodes.entries.partition_point(|entry| entry.0 < first));
         after.iter().chain(before).filter(|entry| entry.1 > 0).map(|entry| entry.0)
     }
 
@@ -81,13 +82,13 @@ impl PendingAsk {
 
     #[inline]
     pub fn locality_on(&self, node: &NodeInfo) -> Locality {
-        if self.wanted_on(node) > 0 {
-            Locality::Node
-        } else if self.racks.get(node.rack) > Some(0) {
-            Locality::Rack
-        } else {
-            Locality::OffSwitch
-        }
+        if self.wanted_on(node) > 0 { Locality::Node } else { self.remote_locality_on(node) }
+    }
+
+    /// Returns the locality of a node on which no task is wanted.
+    #[inline]
+    pub fn remote_locality_on(&self, node: &NodeInfo) -> Locality {
+        if self.racks.get(node.rack) > Some(0) { Locality::Rack } else { Locality::OffSwitch }
     }
 
     pub(crate) fn to_ask(&self, app: AppId, counts: Vec<(Location, u32)>) -> Ask {
@@ -95,10 +96,11 @@ impl PendingAsk {
         Ask { app, priority, role, size, widest, counts }
     }
 
-    pub(crate) fn counts(&self) -> Vec<(Location, u32)> {
-        let nodes = self.nodes.0.iter().map(|&(node, count)| (Location::Node(node), count));
-        let racks = self.racks.0.iter().map(|&(rack, count)| (Location::Rack(rack), count));
-        nodes.chain(racks).chain([(Location::Anywhere, self.wanted)]).collect()
+    pub fn counts(&self) -> impl Iterator<Item = (Location, u32)> {
+        let nodes = self.nodes.entries.iter().filter(|entry| entry.1 > 0);
+        let nodes = nodes.map(|&(node, count)| (Location::Node(node), count));
+        let racks = self.racks.entries.iter().map(|&(rack, count)| (Location::Rack(rack), count));
+        nodes.chain(racks).chain([(Location::Anywhere, self.wanted)])
     }
 
     pub(crate) fn update(&mut self, ask: &Ask) {
@@ -115,6 +117,9 @@ impl PendingAsk {
             Location::Rack(rack) => Some((rack, count)),
             _ => None,
         }));
+        // A rack's zero would cap its nodes. A node's zero only takes room, so those go in batches.
+        self.racks.drop_zeros_beyond(0);
+        self.nodes.drop_zeros_beyond(self.nodes.named / 2);
         if let Some((_, total)) = counts().rfind(|&(at, _)| at == Location::Anywhere) {
             self.wanted = total;
         }
@@ -152,40 +157,63 @@ impl PendingAsk {
     }
 }
 
-/// Container counts, sorted by node or rack. A count that grants have brought to zero stays until the
+/// Container counts, sorted by node or rack. A count that grants have brought to zero stays at least until the
 /// application next updates the ask.
 #[derive(Debug, Clone, PartialEq)]
-struct LocationCounts<K>(Vec<(K, u32)>);
+struct LocationCounts<K> {
+    entries: Vec<(K, u32)>,
+    zeros: usize,
+    /// So many counts were above zero after the last update.
+    named: usize,
+}
 
 impl<K: Copy + Ord> LocationCounts<K> {
+    fn new() -> Self {
+        Self { entries: Vec::new(), zeros: 0, named: 0 }
+    }
+
     fn find(&self, key: K) -> Option<usize> {
-        self.0.binary_search_by_key(&key, |entry| entry.0).ok()
+        self.entries.binary_search_by_key(&key, |entry| entry.0).ok()
     }
 
     fn get(&self, key: K) -> Option<u32> {
-        self.find(key).map(|at| self.0[at].1)
+        self.find(key).map(|at| self.entries[at].1)
     }
 
     fn change(&mut self, key: K, step: impl Fn(u32) -> u32) {
         if let Some(at) = self.find(key) {
-            self.0[at].1 = step(self.0[at].1);
+            self.set(at, step(self.entries[at].1));
         }
+    }
+
+    fn set(&mut self, at: usize, count: u32) {
+        let before = std::mem::replace(&mut self.entries[at].1, count);
+        self.zeros = self.zeros + usize::from(count == 0) - usize::from(before == 0);
     }
 
     fn replace(&mut self, counts: impl Iterator<Item = (K, u32)>) {
         let mut new = Vec::new();
         for (key, count) in counts {
             match self.find(key) {
-                Some(at) => self.0[at].1 = count,
+                Some(at) => self.set(at, count),
+                None if count == 0 && new.is_empty() => {}
                 None => new.push((key, count)),
             }
         }
         if !new.is_empty() {
             // If a location is listed twice, the later count wins.
-            self.0.extend(new.into_iter().rev());
-            self.0.sort_by_key(|entry| entry.0);
-            self.0.dedup_by_key(|entry| entry.0);
+            self.entries.extend(new.into_iter().rev());
+            self.entries.sort_by_key(|entry| entry.0);
+            self.entries.dedup_by_key(|entry| entry.0);
+            self.zeros = self.entries.iter().filter(|entry| entry.1 == 0).count();
         }
-        self.0.retain(|entry| entry.1 > 0);
+        self.named = self.entries.len() - self.zeros;
+    }
+
+    fn drop_zeros_beyond(&mut self, most: usize) {
+        if self.zeros > most {
+            self.entries.retain(|entry| entry.1 > 0);
+            self.zeros = 0;
+        }
     }
 }

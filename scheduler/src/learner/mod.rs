@@ -14,7 +14,7 @@ mod stage;
 mod steps;
 mod stored;
 
-use yarnwise_domain::{Outcome, Shortage, Site, Submission, Zone};
+use yarnwise_domain::{Framework, GroupKind, Outcome, Shortage, Site, Submission, Zone};
 use yarnwise_features::{NormalisedJob, Target};
 use yarnwise_model::{Model, ModelFile, OnlineStats, Recurring};
 use yarnwise_sizing::{Rerun, SiteLimits, Sizing};
@@ -170,7 +170,11 @@ impl Learner {
         if submission.framework.is_tez() {
             share_one_size(stages.iter_mut());
         }
+        let has_executors = submission.framework == Framework::Spark
+            && matches!(&submission.stages[..], [only] if only.containers.kind() == GroupKind::PerTask)
+            && !submission.is_whole_application();
         let advice = Advice {
+            speedup: (has_executors && !job.is_open_ended).then(|| online_stats.speedup(job, 0)),
             stages,
             driver: submission.of_driver().map(|driver| self.advise_driver(job, &driver, context)),
             job_type: guess.name,

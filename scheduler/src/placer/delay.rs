@@ -15,6 +15,8 @@ pub(super) enum Penalty {
     Doubtful,
     /// The tasks whose data is there may all have been given other containers already.
     Mismatch,
+    /// The node has more tasks than cores, and more than other nodes have.
+    BusyCores,
     Remote(Locality),
     Reprogram,
     /// Its read would queue behind too many others.

@@ -93,6 +93,7 @@ fn why_no_node(state: &PlacerState, ask: &AskContext, booting_nodes: u64) -> Wai
     let best = open.and_then(|node| node_search::best_node(state, ask, node.info.id));
     match best.map(|best| best.score.penalty) {
         Some(Some(Penalty::Mismatch | Penalty::Remote(_) | Penalty::Congested)) => Wait::Locality,
+        Some(Some(Penalty::BusyCores)) => Wait::BusyCores,
         Some(Some(Penalty::Reprogram)) => Wait::Bitstream,
         Some(_) => Wait::Turn { ahead: jobs_ahead(view, ask) },
         None if usable.iter().any(|node| size.fits_in(node.free())) => Wait::HeldForOthers,

@@ -1,7 +1,8 @@
 //! Placement. Each file uses only those listed before it.
 //!
 //! - `tuning` has every constant, and `systems` the switches.
-//! - `progress`, `node_index`, `order`, `wait_list` and `apps` hold what is known, and `view` joins them.
+//! - `executors`, `progress`, `node_index`, `order`, `type_shares`, `wait_list`, `watch_list` and `apps`
+//!   hold what is known, and `view` joins them.
 //! - `rule` is what a system implements, and `rules` has the systems and the one list of them.
 //! - `state` keeps the wait list true, and commits placements.
 //! - `planners` start gangs, reserve room, and scale stages and the cluster.
@@ -10,6 +11,7 @@
 
 mod apps;
 mod delay;
+mod executors;
 mod explain;
 mod node_index;
 mod node_search;
@@ -25,9 +27,11 @@ mod starvation;
 mod state;
 mod systems;
 mod tuning;
+mod type_shares;
 mod view;
 mod wait_list;
 mod wait_reason;
+mod watch_list;
 
 pub use explain::Standing;
 pub use scheduler::{ClusterCounts, Scheduler};

@@ -2,8 +2,6 @@
 //!
 //! In each type here the least value goes first, and an earlier field counts for more than a later one.
 
-use std::cmp::Reverse;
-
 use yarnwise_cluster::QueueId;
 use yarnwise_domain::{AppId, Timestamp};
 
@@ -26,26 +24,30 @@ pub(super) enum Urgency {
     Ordinary,
 }
 
-/// These count for more than a job type's share.
+/// What counts for more than a job type's share: how long the job has starved, then its priority, and then whether its
+/// user has the floor. They are packed into one number, since a heartbeat compares many.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Precedence {
-    /// An application that is not starving has the end of time here.
-    starving_since: Timestamp,
-    job_priority: Reverse<u32>,
-    has_floor: bool,
-}
+pub(super) struct Precedence(u64);
 
 impl Precedence {
+    const IS_NOT_STARVING: u64 = 1 << 63;
+    const HAS_FLOOR: u64 = 1;
+    /// These bits hold the milliseconds of over 2,000 years.
+    const LATEST_TIME: i64 = (1 << 46) - 1;
+
     pub fn new(urgency: Urgency, job_priority: Option<u32>) -> Self {
-        let starving_since = match urgency {
-            Urgency::StarvingSince(since) => since,
-            Urgency::BelowFloor | Urgency::Ordinary => Timestamp(i64::MAX),
-        };
-        Self {
-            starving_since,
-            job_priority: Reverse(job_priority.unwrap_or(0)),
-            has_floor: urgency != Urgency::BelowFloor,
-        }
+        let priority = job_priority.unwrap_or(0);
+        let ordinary = Self::IS_NOT_STARVING | u64::from(!priority) << 1;
+        Self(match urgency {
+            Urgency::StarvingSince(since) => {
+                let tie_break = !u16::try_from(priority).unwrap_or(u16::MAX);
+                (since.0.clamp(0, Self::LATEST_TIME) as u64) << 17
+                    | u64::from(tie_break) << 1
+                    | Self::HAS_FLOOR
+            }
+            Urgency::BelowFloor => ordinary,
+            Urgency::Ordinary => ordinary | Self::HAS_FLOOR,
+        })
     }
 }
 
@@ -60,6 +62,15 @@ pub(super) struct SortKey {
     pub branch: u32,
     /// This is the ask's own priority, which names it. The job's is in `precedence`.
     pub priority: u32,
+}
+
+impl SortKey {
+    /// Returns a number that sorts as a rank does among queues that are owed alike. Only ties need the whole key.
+    #[inline]
+    pub fn abbreviated(&self, is_borrowing: bool) -> u128 {
+        let due = self.due.0.max(0) as u64;
+        u128::from(self.precedence.0) << 64 | u128::from(u64::from(is_borrowing) << 63 | due)
+    }
 }
 
 /// An ask's place among all that wait. It also depends on what its queue and its job type hold.
@@ -82,6 +93,6 @@ impl Rank {
 
     /// Returns the part of the rank that is a right, and not a matter of efficiency.
     pub fn entitlement(self) -> impl Ord {
-        (self.guarantees_met, Precedence { has_floor: true, ..self.precedence })
+        (self.guarantees_met, self.precedence.0 | Precedence::HAS_FLOOR)
     }
 }

@@ -6,6 +6,7 @@ use yarnwise_domain::{
     Timestamp,
 };
 
+use super::executors::Executors;
 use super::tuning::estimates::{COMPUTING, FORECAST_WEIGHT, OPEN_ENDED_SECONDS, TASK_SECONDS};
 use super::tuning::order::EXPECTED_SHARE;
 use crate::{Advice, Range, StageAdvice};
@@ -13,6 +14,8 @@ use crate::{Advice, Range, StageAdvice};
 pub(super) struct JobProgress {
     pub submitted: Timestamp,
     pub has_ended_a_task: bool,
+    /// A Spark job has these, and they are its only stage.
+    pub executors: Option<Box<Executors>>,
     stages: Vec<StageProgress>,
 }
 
@@ -85,11 +88,17 @@ impl JobProgress {
                 stage.longest_seconds = None;
             }
         }
-        Self { submitted: now, has_ended_a_task: false, stages }
+        let executors = advice.speedup.zip(stages.first());
+        let executors = executors
+            .map(|(speedup, stage)| Box::new(Executors::new(speedup, stage.seconds, stage.tasks_left, now)));
+        Self { submitted: now, has_ended_a_task: false, executors, stages }
     }
 
     pub fn resume(&mut self, submitted: Timestamp, finished: &[u32]) {
         self.submitted = self.submitted.min(submitted);
+        if let Some(executors) = &mut self.executors {
+            executors.is_resumed = true;
+        }
         for (stage, &tasks) in self.stages.iter_mut().zip(finished).filter(|(stage, _)| !stage.is_lasting) {
             stage.tasks_left = stage.tasks_left.saturating_sub(tasks);
         }
@@ -116,11 +125,18 @@ impl JobProgress {
 
     /// Returns how long the job would take on a busy cluster: the larger of its remaining work,
     /// spread over the share that it can expect, and its critical path.
-    pub fn seconds_left(&self, cluster: Resources, graph: &StageGraph) -> f64 {
+    pub fn seconds_left(&self, now: Timestamp, cluster: Resources, graph: &StageGraph) -> f64 {
+        if let Some(executors) = &self.executors {
+            return executors
+                .marginal_seconds(now, EXPECTED_SHARE / self.stages[0].size.dominant_share(cluster));
+        }
         let work = |stage: &StageProgress| {
             f64::from(stage.tasks_left) * stage.seconds * stage.size.dominant_share(cluster)
         };
-        let critical_path = graph.critical_path(|stage| self.stages[stage].path_seconds());
+        let critical_path = match &self.stages[..] {
+            [only] => only.path_seconds(),
+            all => graph.critical_path(|stage| all[stage].path_seconds()),
+        };
         let work_seconds = self.stages.iter().map(work).sum::<f64>() / EXPECTED_SHARE;
         work_seconds.max(critical_path)
     }
@@ -154,8 +170,10 @@ impl JobProgress {
             stage.seconds += (seconds - stage.seconds) / (stage.finished + FORECAST_WEIGHT);
             stage.longest_seconds = Some(longest_so_far.unwrap_or(0.0).max(seconds));
         }
-        for child in graph.child_stages(index) {
-            self.stages[child].ready_at = now;
+        if self.stages.len() > 1 {
+            for child in graph.child_stages(index) {
+                self.stages[child].ready_at = now;
+            }
         }
     }
 
@@ -175,8 +193,16 @@ impl JobProgress {
             if stage.was_asked_for {
                 request.containers.memory_mb.get_or_insert(stage.size.memory_mb() as u32);
             }
-            request.tasks = request.tasks.max(stage.held_seconds.count() as u32);
-            result.task_seconds = result.task_seconds.or(stage.held_seconds.value());
+            // As in a Spark log, the total is shared among the executors.
+            if let Some(pool) = result.pool {
+                request.tasks = request.tasks.max(pool.width.round() as u32);
+                result
+                    .task_seconds
+                    .get_or_insert(f64::from(pool.container_seconds) / f64::from(request.tasks.max(1)));
+            } else {
+                request.tasks = request.tasks.max(stage.held_seconds.count() as u32);
+                result.task_seconds = result.task_seconds.or(stage.held_seconds.value());
+            }
         }
         let has_run = |stage: &StageProgress| stage.was_asked_for || stage.held_seconds.count() > 0;
         let count = self.stages.iter().rposition(has_run).unwrap_or(0) + 1;

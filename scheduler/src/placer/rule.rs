@@ -51,6 +51,9 @@ pub(super) trait PlacementRule {
     /// Hears an event, after the ledger has.
     fn on_event(&mut self, _view: &ClusterView, _event: &Event) {}
 
+    /// The cluster has stayed as it is for so long.
+    fn on_time_passed(&mut self, _view: &ClusterView, _seconds: f64) {}
+
     /// The ask has been met or withdrawn, or is no longer ready.
     fn on_ask_gone(&mut self, _ask: AskId) {}
 

@@ -51,7 +51,11 @@ impl<A: Advisor> Policy for Scheduler<A> {
         events: &[Event],
         decisions: &mut Vec<Decision>,
     ) -> Result<(), PolicyError> {
-        self.state.view.now = now;
+        let PlacerState { view, rules, .. } = &mut self.state;
+        if now > view.now {
+            rules.on_time_passed(view, now.seconds_since(view.now));
+        }
+        view.now = now;
         let mut numbered = events.iter().enumerate();
         let heard = numbered.try_for_each(|(index, event)| {
             self.hear(event, decisions).map_err(|fault| fault.in_event(index))
@@ -160,6 +164,7 @@ impl<A: Advisor> Scheduler<A> {
             let containers = pending.fold(app.placed(stage as usize), u32::saturating_add);
             state.progress.asked(stage as usize, ask.size, containers);
         }
+        self.state.watch_list.asked(ask);
         self.state.unpark(ask.app);
     }
 
@@ -258,6 +263,11 @@ impl<A: Advisor> Scheduler<A> {
 impl<A> Scheduler<A> {
     pub fn advisor_mut(&mut self) -> &mut A {
         &mut self.sizer.advisor
+    }
+
+    /// Prepares for events that are about to be heard. It changes nothing but their speed.
+    pub fn prefetch<'a>(&self, events: impl Iterator<Item = &'a Event>) {
+        self.state.view.ledger.prefetch(events);
     }
 
     fn booting_nodes(&self) -> u64 {

@@ -70,7 +70,7 @@ impl<A: Advisor> Sizer<A> {
         let advised_mb = advice.stages.iter().map(|stage| stage.memory_mb).collect();
         self.jobs.insert(id, SizedJob { is_live, advised_mb });
         state.add_app(id, &advice.job_type, progress);
-        state.view.wait_list.set_shares(&self.advisor.shares());
+        state.view.wait_list.types.set_shares(&self.advisor.shares());
     }
 
     /// Tells the learner of a task that was killed for memory, and gives its stage a larger size.
@@ -130,6 +130,10 @@ impl<A: Advisor> Sizer<A> {
         outcome.validate(&app.submission)?;
         let mut submission = (*app.submission).clone();
         let mut outcome = outcome.clone();
+        if let Some(executors) = &view.apps[&id].progress.executors {
+            outcome.stages[0].pool =
+                executors.usage(outcome.finish_time.map_or(view.now, |end| end.min(view.now)));
+        }
         if shows_tasks_by_asking(&submission, view.is_on_real_yarn) {
             view.apps[&id].progress.complete(&mut submission, &mut outcome)?;
         }
@@ -143,7 +147,7 @@ impl<A: Advisor> Sizer<A> {
             }
         }
         self.advisor.learn(Feedback::Finished { submission, outcome })?;
-        view.wait_list.set_shares(&self.advisor.shares());
+        view.wait_list.types.set_shares(&self.advisor.shares());
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 use yarnwise_cluster::PendingAsk;
-use yarnwise_domain::{AppId, Decision, NodeId, Resources};
+use yarnwise_domain::{AppId, Decision, NodeId, Resources, Role};
 
 use super::apps::{AppState, AskState, ready_asks};
 use super::delay::DelayScheduling;
@@ -20,10 +20,12 @@ use super::tuning::round::{LEAST_UNPARKED, NODES_FOR_EACH_UNPARKED, SLOWER_UNPAR
 use super::view::ClusterView;
 use super::wait_list::QueueEntry;
 use super::wait_reason::Wait;
+use super::watch_list::{Awaited, WatchList};
 
 pub(super) struct PlacerState {
     pub view: ClusterView,
     pub rules: Rules,
+    pub watch_list: WatchList,
     /// These applications have asks that are out of the wait list until a review. The longest parked comes first.
     with_parked_asks: VecDeque<AppId>,
     /// A container has been granted since asks were last unparked.
@@ -48,6 +50,7 @@ impl PlacerState {
         Self {
             view,
             rules: Rules::new(systems),
+            watch_list: WatchList::default(),
             with_parked_asks: VecDeque::new(),
             has_granted: false,
             is_shortest_first: systems.has(System::Ordering),
@@ -59,7 +62,7 @@ impl PlacerState {
         let view = &mut self.view;
         let app = AppState {
             progress,
-            job_type: view.wait_list.join_type(if self.has_type_shares { job_type } else { "" }),
+            job_type: view.wait_list.types.join(if self.has_type_shares { job_type } else { "" }),
             user: view.ledger.app(id).expect("the ledger has just added it").user,
             booked: Resources::NONE,
             urgency: Urgency::Ordinary,
@@ -110,6 +113,42 @@ impl PlacerState {
             self.with_parked_asks.push_back(id.app);
         }
         self.requeue(id.app);
+    }
+
+    /// Takes an ask out of the wait list until a node near its data reports.
+    pub fn watch(&mut self, rank: Rank, awaited: Awaited) {
+        let id = rank.ask();
+        let Some(pending) = self.view.ledger.app(id.app).and_then(|app| app.ask(id.priority)) else { return };
+        self.watch_list.add(rank, pending, awaited);
+        if let Some(ask) = self.ask_mut(id) {
+            ask.is_parked = true;
+        }
+        self.requeue(id.app);
+    }
+
+    pub fn wake_watchers(&mut self, node: NodeId) {
+        let Some(node) = self.view.ledger.node(node) else { return };
+        let woken = self.watch_list.wake(&node.info, self.view.now);
+        self.bring_back(&woken);
+    }
+
+    /// Brings back the watchers that have a better right to leftover room than the `next` ask. Says if there were any.
+    pub fn wake_fallbacks(&mut self, next: Option<Rank>) -> bool {
+        let ledger = &self.view.ledger;
+        let is_owed = |queue| {
+            next.is_none_or(|next| queue != next.queue && ledger.guarantees_met(queue) < next.guarantees_met)
+        };
+        let woken = self.watch_list.wake_fallbacks(is_owed);
+        self.bring_back(&woken);
+        !woken.is_empty()
+    }
+
+    fn bring_back(&mut self, asks: &[AskId]) {
+        for &id in asks {
+            if self.ask_mut(id).is_some_and(|ask| std::mem::take(&mut ask.is_parked)) {
+                self.requeue(id.app);
+            }
+        }
     }
 
     /// Sets an ask aside that a rule forbids. The wait list can pass over one that is at its user's limit by
@@ -181,10 +220,14 @@ impl PlacerState {
             self.remove_app(id);
             return;
         };
-        wait_list.book(state.job_type, state.booked, app.used);
+        wait_list.types.book(state.job_type, state.booked, app.used);
         state.booked = app.used;
 
         let ready = ready_asks(app, &state.progress);
+        if let Some(executors) = &mut state.progress.executors {
+            let pending = ready.iter().filter(|ask| ask.role != Role::Master).map(|ask| ask.pending());
+            executors.update(*now, app.placed(0), pending.fold(0, u32::saturating_add));
+        }
         if ready.is_empty() && state.unserved_since.is_some() {
             state.unserved_since = None;
             state.promised_containers = 0;
@@ -205,7 +248,9 @@ impl PlacerState {
             let is_ready = priorities.binary_search(&ask.key.priority).is_ok();
             if !is_ready {
                 wait_list.relist(&mut ask.entry, None);
-                self.rules.on_ask_gone(AskId { app: id, priority: ask.key.priority });
+                let gone = AskId { app: id, priority: ask.key.priority };
+                self.watch_list.forget(gone);
+                self.rules.on_ask_gone(gone);
             }
             is_ready
         });
@@ -214,7 +259,7 @@ impl PlacerState {
         }
 
         let seconds_left = if self.is_shortest_first {
-            state.progress.seconds_left(ledger.capacity(), &app.graph)
+            state.progress.seconds_left(*now, ledger.capacity(), &app.graph)
         } else {
             0.0
         };
@@ -247,9 +292,11 @@ impl PlacerState {
         let Some(mut app) = self.view.apps.remove(&id) else { return };
         for ask in &mut app.asks {
             self.view.wait_list.relist(&mut ask.entry, None);
-            self.rules.on_ask_gone(AskId { app: id, priority: ask.key.priority });
+            let gone = AskId { app: id, priority: ask.key.priority };
+            self.watch_list.forget(gone);
+            self.rules.on_ask_gone(gone);
         }
-        self.view.wait_list.leave_type(app.job_type, app.booked);
+        self.view.wait_list.types.leave(app.job_type, app.booked);
         self.view.waiting_apps.remove(id, app.user);
         self.rules.on_app_gone(id);
     }

@@ -31,6 +31,20 @@ pub mod estimates {
     pub const FORECAST_WEIGHT: f64 = 1.0;
 }
 
+/// Spark's executors, each of which adds less than the one before.
+pub mod speedup {
+    /// A job that outruns its forecast is taken to have this much left for each unit that it has done.
+    pub const LEFT_OF_A_KNOWN_JOB: f64 = 0.12;
+    pub const LEFT_OF_A_NEW_JOB: f64 = 1.0;
+    /// This scales the delay that one wasted executor-second causes. More keeps jobs narrower, and more room free.
+    pub const PRICE: f64 = 0.3;
+    /// The cluster counts as full when this share is held, and how often it is so is remembered for about this long.
+    pub const FULL: f64 = 0.9;
+    pub const CROWDING_SECONDS: f64 = 1800.0;
+    /// No job is kept below so many executors.
+    pub const LEAST_EXECUTORS: u32 = 2;
+}
+
 /// The bounds on one heartbeat's cost.
 pub mod round {
     /// A review brings back so many parked asks, or one for so many nodes if that is more.
@@ -40,6 +54,9 @@ pub mod round {
     pub const SLOWER_UNPARKING: usize = 6;
     /// A heartbeat looks past so many asks that would rather have another node.
     pub const LOOK_AHEAD: usize = 12;
+    /// So many asks at once may watch for nodes near their data. Each also sees any other node this often.
+    pub const MAX_WATCHERS: usize = 64;
+    pub const WATCH_MS: i64 = 50;
     /// One heartbeat places at most so many containers.
     pub const MAX_PLACEMENTS: usize = 1000;
     /// Once a reply has so many decisions, its further heartbeats place nothing, so that it can be sent.
@@ -64,6 +81,15 @@ pub mod speed {
     /// For this part of a task's time, up to the maximum, an ask leaves slow nodes to those that they suit.
     pub const YIELD_SHARE: f64 = 0.1;
     pub const MAX_YIELD_SECONDS: f64 = 60.0;
+}
+
+/// Nodes that take more tasks than they have cores, where only memory counts.
+pub mod cores {
+    /// Beyond its cores, a node is too busy once its load is this many times the cluster's.
+    pub const ALLOWED_EXCESS: f64 = 1.2;
+    /// An ask waits for another node for this part of a task's time, up to a maximum in which every node reports.
+    pub const WAIT_SHARE: f64 = 0.02;
+    pub const MAX_WAIT_SECONDS: f64 = 2.0;
 }
 
 /// Data locality. Longer waits give more local tasks, and leave more room idle.
@@ -92,8 +118,8 @@ pub mod locality {
     pub const LAST_SLOT_SECONDS: f64 = 1.0;
     /// Each grant has at least this weight in the recent share of node-local ones.
     pub const RECENT_WEIGHT: f64 = 0.002;
-    /// At most so many nodes are counted as the sources of a rack's reads, which bounds the cost.
-    pub const MAX_COUNTED_NODES: usize = 256;
+    /// The sources of a rack's reads are counted in a sample of so many nodes, which bounds the cost.
+    pub const MAX_COUNTED_NODES: usize = 64;
 }
 
 /// Accelerated jobs.

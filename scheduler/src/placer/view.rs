@@ -41,7 +41,8 @@ impl AskContext<'_> {
     /// Whether its task could only wait for a parent that is still running, as an early reduce does.
     pub fn is_early(&self) -> bool {
         let Role::Stage(stage) = self.pending.role else { return false };
-        self.app.graph.parent_stages(stage as usize).any(|parent| self.app.placed(parent) > 0)
+        self.app.stage_count() > 1
+            && self.app.graph.parent_stages(stage as usize).any(|parent| self.app.placed(parent) > 0)
             && self.stage.is_some_and(|stage| !stage.is_lasting)
             && !self.is_of_gang()
             // A container that Tez got for a parent may long since have passed to another stage.

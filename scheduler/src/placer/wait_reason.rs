@@ -15,6 +15,7 @@ pub(super) enum Wait {
     MasterBlocksGang,
     AtMaximum { containers: u32 },
     EarlierStage,
+    DiminishingReturns { executors: u32, saved_seconds: f64 },
     UserSlots { held: u64 },
     GangIncomplete { missing: u32 },
     NoUsableNode { size: Resources },
@@ -25,6 +26,7 @@ pub(super) enum Wait {
     NodesBooting { nodes: u64 },
     ClusterFull { size: Resources, ahead: usize },
     Locality,
+    BusyCores,
     Bitstream,
     Turn { ahead: usize },
 }
@@ -60,6 +62,10 @@ impl fmt::Display for Wait {
                 f,
                 "the cluster is busy, and its next stage could only wait for the one that is running"
             ),
+            Self::DiminishingReturns { executors, saved_seconds } => write!(
+                f,
+                "it has {executors} executors, and one more would save it only {saved_seconds:.1} s, which is less than it would cost other jobs"
+            ),
             Self::UserSlots { held } => {
                 write!(f, "its user's gangs hold {held} slots, and it would take them over the limit")
             }
@@ -84,6 +90,7 @@ impl fmt::Display for Wait {
                 write!(f, "no node has {size} free (jobs ahead of it: {ahead})")
             }
             Self::Locality => write!(f, "it is waiting a few seconds for room near its data"),
+            Self::BusyCores => write!(f, "it is waiting a moment for a node whose cores are less busy"),
             Self::Bitstream => write!(f, "it is waiting for an FPGA that already holds its bitstream"),
             Self::Turn { ahead } => {
                 write!(f, "there is room, which the next heartbeats hand out (jobs ahead of it: {ahead})")
@@ -104,6 +111,7 @@ impl From<Wait> for Explanation {
             Wait::MasterBlocksGang => "master_blocks_gang",
             Wait::AtMaximum { .. } => "at_maximum",
             Wait::EarlierStage => "earlier_stage",
+            Wait::DiminishingReturns { .. } => "diminishing_returns",
             Wait::UserSlots { .. } => "user_slots",
             Wait::GangIncomplete { .. } => "gang_incomplete",
             Wait::NoUsableNode { .. } => "no_usable_node",
@@ -114,6 +122,7 @@ impl From<Wait> for Explanation {
             Wait::NodesBooting { .. } => "nodes_booting",
             Wait::ClusterFull { .. } => "cluster_full",
             Wait::Locality => "locality",
+            Wait::BusyCores => "busy_cores",
             Wait::Bitstream => "bitstream",
             Wait::Turn { .. } => "turn",
         };

@@ -92,3 +92,28 @@ fn any_number_of_asks_for_a_full_node_keep_nobody_from_the_others() {
     cluster.submit(99, job(9, slots(1)));
     assert_eq!(cluster.pass(1), [(1, 0), (99, 1)]);
 }
+
+#[test]
+fn an_ask_that_has_declined_a_distant_node_still_gets_its_own_in_the_same_instant() {
+    let mut cluster = Cluster::new(&[slots(1); 3]);
+    cluster.enter(1, job(1, slots(1)));
+    cluster.ask_strictly(1, 0, &[2]);
+    assert_eq!(cluster.beat(2), [(1, 2)]);
+    cluster.enter(2, job(1, slots(1)));
+    cluster.ask(2, 0, slots(1), &on(2, 1));
+    assert_eq!([cluster.beat(0), cluster.beat(1)].concat(), []);
+    assert_eq!(cluster.end(cluster.held_by(1)[0], Exit::Finished), [(2, 2)]);
+}
+
+#[test]
+fn where_only_memory_counts_tasks_go_to_idle_cores_first() {
+    let scheduler = Some(SchedulerRules::shipped(SchedulerKind::Capacity));
+    let node = Resources::new(16 * 1024, 4);
+    let mut cluster = Cluster::with(Default::default(), Config { scheduler, ..config() }, &[node; 3]);
+    let on_each =
+        |placed: Vec<(u64, u32)>| [0, 1, 2].map(|node| placed.iter().filter(|one| one.1 == node).count());
+    cluster.submit(1, timed(12, slots(1), 600.0));
+    assert_eq!(on_each(cluster.pass(1)), [4, 4, 4]);
+    cluster.submit(2, timed(36, slots(1), 600.0));
+    assert_eq!(on_each(cluster.pass(4)), [12, 12, 12]);
+}

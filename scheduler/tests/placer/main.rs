@@ -2,6 +2,7 @@
 
 mod any_order;
 mod elastic;
+mod executors;
 mod fpga;
 mod gangs;
 mod graphs;

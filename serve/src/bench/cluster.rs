@@ -1,6 +1,7 @@
 //! A ResourceManager whose cluster is always full. Nodes report in turn, once in each simulated
 //! second, and each report ends the node's oldest container. As soon as a job has all of its
-//! containers, another is submitted, so the same number always wait.
+//! containers, another is submitted, so the same number always wait. Under the plug-in's load, a job
+//! asks for its tasks once it has a master.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,18 +11,19 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rustc_hash::FxHashMap;
 use yarnwise_domain::{
-    AppId, Ask, Config, ContainerId, Event, Exit, Locality, Location, NodeId, NodeInfo, ProposalId,
-    QueueRules, RackId, Resources, Role, Timestamp,
+    AppId, Ask, ContainerId, Event, Exit, Locality, Location, NodeId, NodeInfo, ProposalId, RackId,
+    Resources, Role, Timestamp,
 };
 
 use super::BenchLoad;
 use super::blocks::{InputBlocks, RACK_NODES};
-use super::jobs::{self, QUEUES, START};
+use super::jobs::{self, START};
 use super::pump::Peer;
 use crate::wire::pb::{self, decision::Kind};
 
 const NODE: (u64, u64) = (64 << 10, 16);
 const PRIORITY: u32 = 20;
+const MASTER: Resources = Resources::new(2048, 1);
 const SUBMITTED_IN_A_REQUEST: u32 = 20;
 const NODES_IN_A_REQUEST: u32 = 1000;
 
@@ -30,6 +32,15 @@ struct BenchApp {
     unplaced: u32,
     unfinished: u32,
     blocks: Option<InputBlocks>,
+    master: Option<ContainerId>,
+}
+
+impl BenchApp {
+    fn first_ask(&self, app: AppId) -> Event {
+        let mut counts = self.blocks.as_ref().map(InputBlocks::counts).unwrap_or_default();
+        counts.push((Location::Anywhere, self.unplaced));
+        ask(app, self.size, counts)
+    }
 }
 
 pub(super) struct BusyCluster {
@@ -50,8 +61,7 @@ pub(super) struct BusyCluster {
 
 impl BusyCluster {
     pub fn new(load: BenchLoad) -> Self {
-        let queues = QueueRules::of(QUEUES.map(|name| (name, 0.25, 1.0))).expect("the queues are fixed");
-        let config = Config { queues, ..Config::default() };
+        let config = if load.is_like_plug_in { jobs::queue_tree() } else { jobs::flat_queues() };
         Self {
             load,
             random: Xoshiro256PlusPlus::seed_from_u64(1),
@@ -91,11 +101,17 @@ impl BusyCluster {
         let size = submission.stages[0].containers.size();
         let reads_blocks = self.random.gen_bool(self.load.local_share);
         let blocks = reads_blocks.then(|| InputBlocks::new(tasks, self.load.nodes, &mut self.random));
-        let mut counts = blocks.as_ref().map(InputBlocks::counts).unwrap_or_default();
-        counts.push((Location::Anywhere, tasks));
-        self.apps.insert(app, BenchApp { size, unplaced: tasks, unfinished: tasks, blocks });
+        let job = BenchApp { size, unplaced: tasks, unfinished: tasks, blocks, master: None };
+        let (submission, first_ask) = if self.load.is_like_plug_in {
+            let (role, widest, counts) = (Role::Master, Locality::OffSwitch, vec![(Location::Anywhere, 1)]);
+            let for_master = Ask { app, priority: 0, role, size: MASTER, widest, counts };
+            (jobs::as_on_yarn(submission, reads_blocks, &mut self.random), Event::Asked(for_master))
+        } else {
+            (submission, job.first_ask(app))
+        };
+        self.apps.insert(app, job);
         self.tell(Event::Submitted { app, submission: Arc::new(submission) });
-        self.tell(ask(app, size, counts));
+        self.tell(first_ask);
     }
 
     fn beat(&mut self) {
@@ -103,12 +119,15 @@ impl BusyCluster {
         self.heartbeats += 1;
         if let Some((container, id)) = self.nodes[node].pop_front() {
             self.tell(Event::Ended { container, exit: Exit::Finished });
-            if let Some(app) = self.apps.get_mut(&id) {
+            let is_over = self.apps.get_mut(&id).is_some_and(|app| {
                 app.unfinished -= 1;
-            }
-            if let Some(size) = self.apps.get(&id).filter(|app| app.unfinished == 0).map(|app| app.size) {
-                self.apps.remove(&id);
-                let outcome = jobs::outcome(size, self.now(), &mut self.random);
+                app.unfinished == 0
+            });
+            if is_over && let Some(app) = self.apps.remove(&id) {
+                if let Some(container) = app.master {
+                    self.tell(Event::Ended { container, exit: Exit::Finished });
+                }
+                let outcome = jobs::outcome(app.size, self.now(), &mut self.random);
                 self.tell(Event::Finished { app: id, outcome: Some(Box::new(outcome)) });
             }
         }
@@ -116,18 +135,23 @@ impl BusyCluster {
     }
 
     fn commit(&mut self, proposal: &pb::Group) {
-        let [pb::Placement { app, node, .. }] = proposal.placements[..] else { return };
+        let [pb::Placement { app, node, stage, .. }] = proposal.placements[..] else { return };
         let id = AppId(app);
         let proposal = ProposalId(proposal.id);
         let Some(app) = self.apps.get_mut(&id).filter(|app| app.unplaced > 0) else {
             return self.tell(Event::Rejected(proposal));
         };
-        app.unplaced -= 1;
-        let changed = app.blocks.as_mut().map(|blocks| ask(id, app.size, blocks.take(node)));
-        self.waiting -= u32::from(app.unplaced == 0);
         self.placements += 1;
         let container = ContainerId(self.placements * u64::from(self.load.nodes) + u64::from(node));
-        self.nodes[node as usize].push_back((container, id));
+        let changed = if stage.is_none() {
+            app.master = Some(container);
+            Some(app.first_ask(id))
+        } else {
+            app.unplaced -= 1;
+            self.waiting -= u32::from(app.unplaced == 0);
+            self.nodes[node as usize].push_back((container, id));
+            app.blocks.as_mut().map(|blocks| ask(id, app.size, blocks.take(node)))
+        };
         self.tell(Event::Confirmed { proposal, containers: [container].into() });
         if let Some(event) = changed {
             self.tell(event);
@@ -159,7 +183,7 @@ impl Peer for BusyCluster {
     type Reply = pb::ScheduleReply;
 
     /// Heartbeats begin once every node and job has been sent.
-    fn next_request(&mut self) -> pb::ScheduleRequest {
+    fn next_request(&mut self, heartbeats: u64) -> pb::ScheduleRequest {
         let missing_nodes = self.load.nodes - self.nodes.len() as u32;
         for _ in 0..missing_nodes.min(NODES_IN_A_REQUEST) {
             self.add_node();
@@ -171,13 +195,16 @@ impl Peer for BusyCluster {
             }
         }
         if self.submitted >= self.load.apps.into() {
-            self.beat();
+            for _ in 0..heartbeats {
+                self.beat();
+            }
         }
         self.sequence += 1;
         let request = pb::ScheduleRequest {
             sequence: self.sequence,
             time_ms: Some(self.now().0),
-            hello: (self.sequence == 1).then(pb::Hello::default),
+            hello: (self.sequence == 1)
+                .then(|| pb::Hello { sizes_fixed: self.load.is_like_plug_in, ..pb::Hello::default() }),
             events: std::mem::replace(&mut self.outbox, Vec::with_capacity(4)),
         };
         if let Some(bytes) = &mut self.bytes {

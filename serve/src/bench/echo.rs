@@ -31,8 +31,8 @@ impl Peer for EchoPeer {
     type Request = Payload;
     type Reply = Payload;
 
-    fn next_request(&mut self) -> Payload {
-        Payload { bytes: vec![0; self.message_bytes.saturating_sub(FRAMING_BYTES)] }
+    fn next_request(&mut self, heartbeats: u64) -> Payload {
+        Payload { bytes: vec![0; (heartbeats as usize * self.message_bytes).saturating_sub(FRAMING_BYTES)] }
     }
 
     fn handle_reply(&mut self, _: Payload) {}

@@ -1,12 +1,15 @@
-//! Generated jobs: recurring ones for the busy cluster, and one-offs to fill the quota table.
+//! Generated queues and jobs: recurring ones for the busy cluster, and one-offs to fill the quota table.
 
 use rand::Rng;
 use yarnwise_domain::{
-    ContainerGroup, Job, Outcome, Resources, StageOutcome, StageRequest, Submission, Timestamp,
+    Config, ContainerGroup, Framework, Job, Outcome, QueueRule, QueueRules, QueueSettings, Resources,
+    SchedulerKind, SchedulerRules, Share, StageOutcome, StageRequest, Submission, Timestamp, UserLimit,
 };
 
 pub(super) const START: Timestamp = Timestamp(1_700_000_000_000);
-pub(super) const QUEUES: [&str; 4] = ["adhoc", "etl", "reports", "research"];
+const QUEUES: [&str; 4] = ["adhoc", "etl", "reports", "research"];
+/// In the tree, each of these has all of those queues as its leaves.
+const PARENTS: [&str; 3] = ["prod", "staging", "dev"];
 const USERS: u64 = 50;
 const RECURRING: u64 = 500;
 const SIZES: [(u32, u32); 4] = [(1024, 1), (2048, 1), (4096, 1), (8192, 2)];
@@ -45,6 +48,37 @@ fn of_kind(kind: u64, serial: u64, now: Timestamp, random: &mut impl Rng) -> Sub
         stages: vec![stage],
         ..Submission::default()
     }
+}
+
+pub(super) fn flat_queues() -> Config {
+    let queues = QueueRules::of(QUEUES.map(|name| (name, 0.25, 1.0))).expect("the queues are fixed");
+    Config { queues, ..Config::default() }
+}
+
+/// Returns a tree of Capacity's queues, with maximums, user limits and a share for masters.
+pub(super) fn queue_tree() -> Config {
+    let mut queues = QueueRules::default();
+    let user_limit = Some(UserLimit { factor: Some(2.0), least_share: 0.25 });
+    for (parent, guarantee) in PARENTS.into_iter().zip([0.5, 0.3, 0.2]) {
+        queues
+            .add(parent, QueueRule::new(guarantee, Share::even(guarantee + 0.3)))
+            .expect("the queues are fixed");
+        for leaf in QUEUES {
+            let mut rule = QueueRule::new(guarantee / 4.0, Share::even(guarantee));
+            rule.settings = QueueSettings { user_limit, ..QueueSettings::shipped(SchedulerKind::Capacity) };
+            queues.add(&format!("{parent}.{leaf}"), rule).expect("the queues are fixed");
+        }
+    }
+    let rules = SchedulerRules { counts_vcores: true, ..SchedulerRules::shipped(SchedulerKind::Capacity) };
+    Config { queues, scheduler: Some(rules), ..Config::default() }
+}
+
+/// Returns the job as a ResourceManager knows it, in a leaf of the tree. One that reads no blocks is Spark's.
+pub(super) fn as_on_yarn(job: Submission, reads_blocks: bool, random: &mut impl Rng) -> Submission {
+    let (framework, stage) =
+        if reads_blocks { (Framework::MapReduce, "map") } else { (Framework::Spark, "executor") };
+    let queue = format!("{}.{}", PARENTS[random.gen_range(0..PARENTS.len())], job.queue);
+    Submission { framework, queue, stages: vec![StageRequest::named(stage, 1)], ..job }
 }
 
 pub(super) fn recurring(serial: u64, now: Timestamp, random: &mut impl Rng) -> Submission {

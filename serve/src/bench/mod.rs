@@ -10,7 +10,7 @@ mod pump;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
 use rand::SeedableRng;
@@ -46,6 +46,9 @@ pub struct BenchLoad {
     pub signatures: u64,
     pub time: Duration,
     pub during: Option<Disturbance>,
+    /// Jobs have masters and run under a tree of queues with user limits. Each node reports once a second by the
+    /// clock, and one batch of heartbeats is in flight at a time.
+    pub is_like_plug_in: bool,
 }
 
 /// Work that the server is made to repeat while it is measured.
@@ -77,6 +80,7 @@ pub struct Figures {
     pub placements_per_s: f64,
     /// The mean size of a request or a reply.
     pub message_bytes: usize,
+    pub heartbeats_in_a_request: f64,
     /// The number of times that the disturbance was completed.
     pub disturbances: u64,
     pub signatures_kept: u64,
@@ -88,6 +92,7 @@ pub struct Speed {
     pub per_s: f64,
     pub p50_us: f64,
     pub p99_us: f64,
+    pub p999_us: f64,
     pub max_us: f64,
 }
 
@@ -109,9 +114,9 @@ impl Samples {
     }
 
     fn speed(&self) -> Speed {
-        let [p50_us, p99_us, max_us] =
-            [0.5, 0.99, 1.0].map(|at| self.nanos.value_at_quantile(at) as f64 / 1e3);
-        Speed { per_s: self.answered as f64 / self.time.as_secs_f64(), p50_us, p99_us, max_us }
+        let [p50_us, p99_us, p999_us, max_us] =
+            [0.5, 0.99, 0.999, 1.0].map(|at| self.nanos.value_at_quantile(at) as f64 / 1e3);
+        Speed { per_s: self.answered as f64 / self.time.as_secs_f64(), p50_us, p99_us, p999_us, max_us }
     }
 }
 
@@ -126,7 +131,11 @@ pub fn heartbeat(load: BenchLoad, state: &Path, model: &Path) -> Result<Figures,
     let is_over = AtomicBool::new(false);
     let (figures, disturbances) = thread::scope(|scope| {
         let disturbing = scope.spawn(|| disturb(&server, &client, load, model, &is_over));
-        let figures = runtime.block_on(measure(&mut heartbeats, &mut echo, load.time));
+        let figures = if load.is_like_plug_in {
+            runtime.block_on(measure_in_real_time(&mut heartbeats, &mut echo, load))
+        } else {
+            runtime.block_on(measure(&mut heartbeats, &mut echo, load.time))
+        };
         is_over.store(true, Relaxed);
         (figures, disturbing.join().map_err(|_| failed("the disturbance has died")))
     });
@@ -182,6 +191,36 @@ async fn measure(
         echo: bare.speed(),
         placements_per_s: placements as f64 / ours.time.as_secs_f64(),
         message_bytes: echo.peer.message_bytes,
+        heartbeats_in_a_request: 1.0,
+        ..Figures::default()
+    })
+}
+
+async fn measure_in_real_time(
+    cluster: &mut Pump<BusyCluster>,
+    echo: &mut Pump<EchoPeer>,
+    load: BenchLoad,
+) -> Result<Figures, ServeError> {
+    let (turn, per_s) = (load.time / ROUNDS / 2, f64::from(load.nodes));
+    let mut ours = Samples::new()?;
+    let mut bare = Samples::new()?;
+    let placements_before = cluster.peer.placements;
+    let mut requests = 0;
+    for _ in 0..ROUNDS {
+        let started = Instant::now();
+        requests += cluster.at_a_rate(per_s, turn, &mut ours.nanos).await.map_err(failed)?;
+        ours.time += started.elapsed().max(turn);
+        let started = Instant::now();
+        echo.at_a_rate(per_s, turn, &mut bare.nanos).await.map_err(failed)?;
+        bare.time += started.elapsed().max(turn);
+    }
+    (ours.answered, bare.answered) = (ours.nanos.len(), bare.nanos.len());
+    Ok(Figures {
+        heartbeats: ours.speed(),
+        echo: bare.speed(),
+        placements_per_s: (cluster.peer.placements - placements_before) as f64 / ours.time.as_secs_f64(),
+        message_bytes: echo.peer.message_bytes,
+        heartbeats_in_a_request: ours.answered as f64 / requests as f64,
         ..Figures::default()
     })
 }

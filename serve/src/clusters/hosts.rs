@@ -1,7 +1,7 @@
 //! The host names of a cluster's nodes. The scheduler knows nodes only by number, but autoscalers and
 //! HDFS writers need names.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use yarnwise_domain::{Decision, Invalid, NodeId};
@@ -16,9 +16,13 @@ pub(crate) struct HostNames {
     draining: BTreeSet<NodeId>,
 }
 
-/// The last change to each node in one request: its host name, or `None` if it was removed.
+/// What one request and its reply have changed.
 #[derive(Default)]
-pub(crate) struct HostChanges(BTreeMap<NodeId, Option<String>>);
+pub(crate) struct HostChanges {
+    /// Each node's host name, or `None` if it was removed, in the order of the events.
+    names: Vec<(NodeId, Option<String>)>,
+    drained: Vec<NodeId>,
+}
 
 impl HostChanges {
     /// Notes an added or removed node, and moves the host name out of the event.
@@ -28,31 +32,39 @@ impl HostChanges {
                 return Err(Invalid::new("host", format!("is longer than {MAX_HOST_BYTES} bytes")));
             }
             Some(Kind::NodeAdded(node)) => {
-                self.0.insert(NodeId(node.id), Some(std::mem::take(&mut node.host)));
+                self.names.push((NodeId(node.id), Some(std::mem::take(&mut node.host))));
             }
             Some(Kind::NodeRemoved(node)) => {
-                self.0.insert(NodeId(*node), None);
+                self.names.push((NodeId(*node), None));
             }
             _ => {}
         }
         Ok(())
     }
+
+    pub fn record_drains(&mut self, decisions: &[Decision]) {
+        for decision in decisions {
+            if let Decision::Drain(node) = decision {
+                self.drained.push(*node);
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty() && self.drained.is_empty()
+    }
 }
 
 impl HostNames {
-    pub fn update(&mut self, changes: HostChanges, decisions: &[Decision]) {
-        for (node, name) in changes.0 {
+    pub fn update(&mut self, changes: HostChanges) {
+        for (node, name) in changes.names {
             self.draining.remove(&node);
             match name.filter(|name| !name.is_empty()) {
                 Some(name) => self.names.insert(node, name),
                 None => self.names.remove(&node),
             };
         }
-        for decision in decisions {
-            if let Decision::Drain(node) = decision {
-                self.draining.insert(*node);
-            }
-        }
+        self.draining.extend(changes.drained);
     }
 
     pub fn names(&self, nodes: impl Iterator<Item = NodeId>) -> Vec<String> {

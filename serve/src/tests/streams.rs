@@ -200,3 +200,35 @@ fn an_autoscaler_and_a_writer_are_told_host_names() {
         ["worker0"]
     );
 }
+
+#[test]
+fn partitions_are_scheduled_apart_and_a_job_in_two_counts_once() {
+    let harness = Harness::new("");
+    let mut streams = ["", "gpu"].map(|partition| {
+        let mut rm = harness.stream("east", 1);
+        rm.hello.as_mut().unwrap().partition = partition.into();
+        assert_eq!(placements(&rm.tell(opening()).unwrap()).len(), 2);
+        rm
+    });
+    for rm in &mut streams {
+        rm.tell(vec![finished(1, 500.0)]).unwrap();
+    }
+    assert_eq!(harness.jobs_learned(), 1);
+    let clusters = harness.client().status().unwrap().clusters;
+    assert_eq!(
+        clusters.iter().map(|cluster| cluster.name.as_str()).collect::<Vec<_>>(),
+        ["east", "east/gpu"]
+    );
+}
+
+#[test]
+fn requests_ahead_of_a_bad_one_are_answered_though_they_arrive_together() {
+    let harness = Harness::new("");
+    let mut rm = harness.stream("", 1);
+    for events in [opening(), vec![], vec![Kind::Submitted(Box::default())], vec![]] {
+        let request = rm.request(events);
+        rm.requests.try_send(request).unwrap();
+    }
+    assert_eq!([rm.hear().unwrap().sequence, rm.hear().unwrap().sequence], [1, 2]);
+    assert_eq!(rm.hear().unwrap_err().code(), Code::InvalidArgument);
+}

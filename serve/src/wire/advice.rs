@@ -138,6 +138,7 @@ impl From<pb::Advice> for Advice<Explanation> {
                 .collect(),
             stages: advice.stages.into_iter().map(converted).collect(),
             driver: advice.driver.map(converted),
+            speedup: None,
         }
     }
 }

@@ -261,6 +261,7 @@ impl TryFrom<pb::Outcome> for Outcome {
             spilled_bytes: stage.spilled_bytes,
             busy_seconds: stage.busy_seconds,
             useful_executors: stage.useful_executors,
+            pool: None,
         };
         Ok(Self {
             status,

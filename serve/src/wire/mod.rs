@@ -2,17 +2,20 @@
 
 mod advice;
 mod cluster;
+mod codec;
 mod decisions;
 mod events;
 mod jobs;
 mod operation;
 mod queues;
+mod request;
 mod standing;
 
 use tonic::Status;
 use yarnwise_domain::{Invalid, PolicyError};
 
 pub(crate) use jobs::{report, sketch};
+pub(crate) use request::ScheduleRequest;
 
 const MAX_NAME_BYTES: usize = 256;
 const MAX_STATUS_BYTES: usize = 1024;

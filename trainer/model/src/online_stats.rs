@@ -17,8 +17,11 @@ use crate::estimators::{Covariates, Observation, TaskLoad};
 use crate::forecast::bounded;
 use crate::recurring::{Training, short_key};
 use crate::series::Series;
+use crate::speedup::{ExecutorUse, FactorErrors, SpeedupRecord};
 use crate::type_jump::TypeJump;
-use crate::{Caution, Forecast, ForecastBasis, Model, Recurring, StageRecord, TypeGuess, UNKNOWN_TYPE};
+use crate::{
+    Caution, Forecast, ForecastBasis, Model, Recurring, Speedup, StageRecord, TypeGuess, UNKNOWN_TYPE,
+};
 
 pub(crate) const MAX_SIGNATURES: usize = 50_000;
 /// A stage takes about 1 KB at its first run, and up to 25 KB after a year, or 45 KB in a JVM.
@@ -49,6 +52,7 @@ pub(crate) struct PooledStats {
     /// Only first runs go here, so that the errors are those of predicting an unseen job.
     pub(crate) series: [Series; 3],
     pub(crate) jump: TypeJump,
+    pub(crate) speedups: FactorErrors,
 }
 
 impl CacheValue for PooledStats {}
@@ -67,6 +71,10 @@ pub struct BasePrediction {
 pub(crate) enum PredictionUse {
     Advice,
     Learning,
+}
+
+fn cluster_key(request: &StageRequest) -> u64 {
+    digest([&request.name])
 }
 
 impl BasePrediction {
@@ -179,7 +187,7 @@ impl OnlineStats {
         });
         let pools = [
             (ForecastBasis::JobType, (job_type != UNKNOWN_TYPE).then(|| digest([&request.name, job_type]))),
-            (ForecastBasis::Cluster, Some(digest([&request.name]))),
+            (ForecastBasis::Cluster, Some(cluster_key(request))),
         ];
         BasePrediction { stage, situations, pools }
     }
@@ -224,6 +232,32 @@ impl OnlineStats {
         })
     }
 
+    /// Forecasts how a Spark job's time falls as it gets more executors.
+    pub fn speedup(&self, job: &NormalisedJob, stage: usize) -> Speedup {
+        let own = self.stage(job, stage).and_then(|record| record.speedup.as_deref());
+        own.unwrap_or(&SpeedupRecord::default())
+            .forecast(&self.pooled_speedups(&job.submission.stages[stage]))
+    }
+
+    fn pooled_speedups(&self, request: &StageRequest) -> FactorErrors {
+        self.pools.get(cluster_key(request)).map(|pool| pool.speedups).unwrap_or_default()
+    }
+
+    fn record_executors(&mut self, job: &NormalisedJob, stage: usize, outcome: &Outcome) {
+        let request = &job.submission.stages[stage];
+        let Some(run) = ExecutorUse::of(job.submission, outcome, stage).filter(|_| !job.is_open_ended) else {
+            return;
+        };
+        let pooled = self.pooled_speedups(request);
+        let errors = match self.recurring_mut(job).and_then(|known| known.stage_mut(&request.name)) {
+            Some(record) => record.speedup.get_or_insert_default().learn(&run, &pooled),
+            None => SpeedupRecord::default().learn(&run, &pooled),
+        };
+        if let Some(errors) = errors {
+            self.pools.change(cluster_key(request)).speedups.learn_from_job(&errors);
+        }
+    }
+
     /// Learns from a job's outcome. The base predictions must be from before that outcome was known.
     pub fn record(&mut self, job: &NormalisedJob, base_predictions: &[BasePrediction], outcome: &Outcome) {
         if outcome.status == Status::Incomplete {
@@ -237,6 +271,7 @@ impl OnlineStats {
             // A job that stopped early shows neither its peak nor its length.
             if outcome.status == Status::Succeeded {
                 self.record_success(job, base_prediction, outcome);
+                self.record_executors(job, base_prediction.stage, outcome);
             }
         }
         if let Some(driver) = job.submission.of_driver()

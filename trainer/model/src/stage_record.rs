@@ -7,6 +7,7 @@ use yarnwise_sizing::History;
 
 use crate::TaskLoad;
 use crate::series::Series;
+use crate::speedup::SpeedupRecord;
 
 /// After this many runs, a smaller container may be tried again.
 const STRAIN_REMEMBERED_RUNS: u32 = 50;
@@ -20,6 +21,8 @@ pub struct StageRecord {
     pub(crate) comfort: Option<HealthyRun>,
     /// The history sizes a JVM. Other work has none, and is sized by the kill and the strain above.
     pub history: History,
+    /// Only Spark's executors have this.
+    pub(crate) speedup: Option<Box<SpeedupRecord>>,
 }
 
 /// The largest size at which the stage has lately been killed for memory.
@@ -60,7 +63,8 @@ impl KillFloor {
 impl StageRecord {
     pub(crate) fn bytes(&self) -> usize {
         let series_bytes: usize = self.series.iter().map(Series::heap_bytes).sum();
-        size_of::<Self>() + self.name.len() + series_bytes + self.history.heap_bytes()
+        let speedup_bytes = self.speedup.as_deref().map_or(0, size_of_val);
+        size_of::<Self>() + self.name.len() + series_bytes + speedup_bytes + self.history.heap_bytes()
     }
 
     pub(crate) fn absorb(&mut self, other: &Self) {
@@ -71,6 +75,7 @@ impl StageRecord {
         self.kill = self.kill.into_iter().chain(other.kill).max_by_key(|kill| kill.memory_mb);
         self.strain = self.strain.or(other.strain);
         self.comfort = other.comfort.or(self.comfort);
+        self.speedup = other.speedup.clone().or(self.speedup.take());
     }
 
     /// Returns the container size of the latest run that succeeded without strain.

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use yarnwise_domain::{
     Config, Invalid, Limits, MAX_MEMORY_MB, Network, NodeId, NodeInfo, QueueRules, QueueSettings, RackId,
-    Resources, SchedulerKind, Spare,
+    Resources, SchedulerKind, SchedulerRules, Spare,
 };
 
 use crate::baseline::{OfferRules, give_settings};
@@ -104,6 +104,13 @@ impl Cluster {
 
     pub fn without_rules(self) -> Self {
         Self::new(self.nodes)
+    }
+
+    /// Returns the cluster as the plug-in finds it under Capacity's default calculator, unless its files say otherwise.
+    pub fn counting_only_memory(&self) -> Self {
+        let mut cluster = self.clone();
+        cluster.config.scheduler.get_or_insert_with(|| SchedulerRules::shipped(SchedulerKind::Capacity));
+        cluster
     }
 
     /// Recomputes everything that follows from the nodes: their ids, the limits and the queues' shares.

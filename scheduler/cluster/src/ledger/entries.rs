@@ -13,6 +13,8 @@ use crate::{Devices, Gate, Membership, PendingAsk, QueueId, UserId};
 #[derive(Debug)]
 pub struct Node {
     pub info: NodeInfo,
+    /// The vcores that the node has. Where only memory counts, its capacity has no limit on them.
+    pub cores: u64,
     pub devices: Devices,
     pub is_draining: bool,
     pub containers: Vec<ContainerId>,
@@ -81,6 +83,11 @@ impl App {
     /// Returns the application's ask for a stage, whether or not that has been met.
     pub fn ask_for_stage(&self, stage: u32) -> Option<&PendingAsk> {
         self.asks.iter().find(|ask| ask.role == Role::Stage(stage))
+    }
+
+    #[inline]
+    pub fn stage_count(&self) -> usize {
+        self.placed.len()
     }
 
     #[inline]

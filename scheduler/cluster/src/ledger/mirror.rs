@@ -50,7 +50,7 @@ impl Ledger {
             since: Some(running.since),
         }));
         for (&id, app) in by_id(&self.apps) {
-            events.extend(app.asks.iter().map(|ask| Event::Asked(ask.to_ask(id, ask.counts()))));
+            events.extend(app.asks.iter().map(|ask| Event::Asked(ask.to_ask(id, ask.counts().collect()))));
         }
         events
     }

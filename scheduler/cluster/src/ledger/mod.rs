@@ -44,6 +44,7 @@ pub struct Ledger {
     config: Config,
     configured_at: Option<Timestamp>,
     capacity: Resources,
+    cores: u64,
     /// The capacities of the nodes that are not spare.
     shapes: Shapes,
     spare_nodes: u32,
@@ -86,6 +87,16 @@ impl Ledger {
     #[inline]
     pub fn free(&self) -> Resources {
         self.capacity - self.queues[QueueTree::ROOT].usage.used
+    }
+
+    /// Returns the share of the cluster that is held, in the resource of which most is.
+    pub fn used_share(&self) -> f64 {
+        self.queues[QueueTree::ROOT].usage.used.dominant_share(self.capacity)
+    }
+
+    /// Returns the vcores held for each that the nodes have. It can exceed 1 only where they are not counted.
+    pub fn load_on_cores(&self) -> f64 {
+        self.queues[QueueTree::ROOT].usage.used.vcores() as f64 / self.cores.max(1) as f64
     }
 
     pub fn used_on_draining(&self) -> Resources {
@@ -165,6 +176,28 @@ impl Ledger {
         self.changed.pop()
     }
 
+    /// Draws what these events will need into the processor's cache. On a large cluster each would otherwise wait for
+    /// memory in turn, and here those waits overlap.
+    pub fn prefetch<'a>(&self, events: impl Iterator<Item = &'a Event>) {
+        let mut sum = 0_u64;
+        for event in events {
+            let seen = match event {
+                Event::Ended { container, .. } => {
+                    self.container(*container).map(|it| it.placement.app.0 ^ it.since.0 as u64)
+                }
+                Event::Heartbeat(node) => {
+                    self.node(*node).and_then(|node| Some(node.used.vcores() ^ node.containers.last()?.0))
+                }
+                Event::Confirmed { containers, .. } => {
+                    containers.first().map(|id| self.containers.contains_key(id).into())
+                }
+                _ => None,
+            };
+            sum ^= seen.unwrap_or(0);
+        }
+        std::hint::black_box(sum);
+    }
+
     /// Applies one event. A refused event changes nothing, and a late event about something that has
     /// gone is not an error.
     pub fn apply(&mut self, now: Timestamp, event: &Event) -> Result<(), PolicyError> {
@@ -235,14 +268,16 @@ impl Ledger {
     /// A node that registers again keeps its containers, and stops draining.
     fn add_node(&mut self, mut info: NodeInfo) -> Result<(), PolicyError> {
         info.validate()?;
+        let cores = info.capacity.vcores();
         if !self.config.counts_vcores() {
             info.capacity = info.capacity.each_max(Resources::new(0, UNLIMITED_VCORES));
         }
         let devices = Devices::new(info.capacity.fpgas());
         let mut node =
-            Node { info, devices, is_draining: false, containers: Vec::new(), used: Resources::NONE };
+            Node { info, cores, devices, is_draining: false, containers: Vec::new(), used: Resources::NONE };
         if let Some(old) = self.nodes.remove(&info.id) {
             self.capacity -= old.info.capacity;
+            self.cores -= old.cores;
             if old.info.is_spare {
                 self.spare_nodes -= 1;
             } else {
@@ -255,6 +290,7 @@ impl Ledger {
             }
         }
         self.capacity += info.capacity;
+        self.cores += cores;
         if info.is_spare {
             self.spare_nodes += 1;
         } else {
@@ -271,13 +307,14 @@ impl Ledger {
         for container in self.node(id).map(|node| node.containers.clone()).unwrap_or_default() {
             self.end(container);
         }
-        let Some(Node { info, .. }) = self.nodes.remove(&id) else { return };
+        let Some(Node { info, cores, .. }) = self.nodes.remove(&id) else { return };
         if self.removed_nodes.len() >= MAX_REMOVED_NODES {
             self.removed_nodes.clear();
         }
         self.removed_nodes.insert(id);
         self.not_full.remove(&id);
         self.capacity -= info.capacity;
+        self.cores -= cores;
         if info.is_spare {
             self.spare_nodes -= 1;
         } else {
@@ -346,7 +383,7 @@ impl Ledger {
     }
 
     fn check_role(&self, id: AppId, role: Role) -> Result<(), PolicyError> {
-        let stages = self.app(id).ok_or_else(|| unknown("application", id))?.submission.stages.len();
+        let stages = self.app(id).ok_or_else(|| unknown("application", id))?.stage_count();
         match role {
             Role::Stage(stage) if stage as usize >= stages => {
                 Err(unknown("stage", format!("{stage} of application {id}")))

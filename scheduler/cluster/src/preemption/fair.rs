@@ -232,7 +232,7 @@ fn containers_within(mut lack_mb: u64, id: AppId, app: &App, ledger: &Ledger) ->
 /// An ask counts each task on its nodes, on their racks and anywhere. Hadoop meets those counts in the order of a hash
 /// table, and for each rack keeps to the level that it meets first. The hash here stands in for that of the hosts' names.
 fn places_of(app: AppId, ask: &PendingAsk, ledger: &Ledger) -> Vec<(Location, u32)> {
-    let mut places = ask.counts();
+    let mut places = ask.counts().collect::<Vec<_>>();
     places.sort_by_cached_key(|&(place, _)| {
         let [level, id] = match place {
             Location::Node(node) => [0, node.0.into()],

@@ -13,8 +13,6 @@ impl PlacementRule for EarlyStart {
         if !ask.is_early() || ask.app_state.is_starving() {
             return None;
         }
-        let capacity = view.ledger.capacity();
-        let used_share = (capacity - view.ledger.free()).dominant_share(capacity);
-        (used_share > 1.0 - FREE_FOR_EARLY_TASKS).then_some(Wait::EarlierStage)
+        (view.ledger.used_share() > 1.0 - FREE_FOR_EARLY_TASKS).then_some(Wait::EarlierStage)
     }
 }

@@ -54,7 +54,7 @@ impl PlacementRule for DataLocality {
         }
         let wanted_here = ask.pending.wanted_on(&node.info);
         if wanted_here == 0 {
-            let locality = ask.pending.locality_on(&node.info);
+            let locality = ask.pending.remote_locality_on(&node.info);
             let backlog_seconds = self.traffic.backlog_seconds(&node.info, locality, view.now);
             let is_congested = backlog_seconds > tuning::CONGESTED * stage.seconds;
             let penalty = if is_congested { Penalty::Congested } else { Penalty::Remote(locality) };

@@ -1,5 +1,7 @@
 //! The systems that take part in a round. To add one, write its file and give it a line in the list below.
 
+mod busy_cores;
+mod diminishing_returns;
 mod early_start;
 pub mod fpga;
 pub mod gangs;
@@ -58,10 +60,12 @@ rules! {
         master_share: master_share::MasterShare,
         pools: pools::Pools,
         limits: limits::QueueAndUserLimits,
+        busy_cores: busy_cores::BusyCores,
     }
     switched {
         gangs: gangs::Gangs => Bsp,
         early_start: early_start::EarlyStart => Ordering,
+        diminishing_returns: diminishing_returns::DiminishingReturns => Ordering,
         spare_nodes: spare_nodes::SpareNodes => Elastic,
         node_speed: node_speed::NodeSpeed => Types,
         locality: locality::DataLocality => Locality,
@@ -121,6 +125,10 @@ impl PlacementRule for Rules {
 
     fn on_event(&mut self, view: &ClusterView, event: &Event) {
         each_rule!(self, |rule| rule.on_event(view, event));
+    }
+
+    fn on_time_passed(&mut self, view: &ClusterView, seconds: f64) {
+        each_rule!(self, |rule| rule.on_time_passed(view, seconds));
     }
 
     fn on_ask_gone(&mut self, ask: AskId) {

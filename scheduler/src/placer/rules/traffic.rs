@@ -40,8 +40,10 @@ impl Traffic {
         let mb_per_s = if locality == Locality::OffSwitch {
             network.uplink_mb_per_s
         } else {
-            let named = ask.nodes_from(NodeId(0)).take(MAX_COUNTED_NODES).filter_map(|id| ledger.node(id));
-            network.node_mb_per_s * named.filter(|other| other.info.rack == node.rack).count().max(1) as f64
+            let stride = ask.named_nodes().div_ceil(MAX_COUNTED_NODES).max(1);
+            let sample = ask.nodes_from(NodeId(0)).step_by(stride).filter_map(|id| ledger.node(id));
+            let sources = stride * sample.filter(|other| other.info.rack == node.rack).count();
+            network.node_mb_per_s * sources.max(1) as f64
         };
         let done = self.0.entry(link(node, locality)).or_insert(now);
         *done = now.max(*done).plus_seconds(bytes / MIB / mb_per_s);

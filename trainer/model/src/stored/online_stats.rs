@@ -5,7 +5,7 @@ use yarnwise_cache::Bounded;
 use yarnwise_domain::{Submission, Timestamp};
 use yarnwise_features::{Identities, Profile, Recent};
 use yarnwise_sizing::History;
-use yarnwise_storage::job::{SubmissionRecord, TimestampRecord};
+use yarnwise_storage::job::{SubmissionRecord, TimestampRecord, is_default};
 use yarnwise_storage::stored_as;
 
 use crate::effects::Effects;
@@ -14,6 +14,7 @@ use crate::job_types::TypeEvidence;
 use crate::online_stats::{MAX_POOLS, MAX_SIGNATURE_BYTES, MAX_SIGNATURES, PooledStats};
 use crate::recurring::Training;
 use crate::series::Series;
+use crate::speedup::{FactorErrors, RecentMean, SpeedupRecord};
 use crate::stage_record::HealthyRun;
 use crate::streak::{Residual, Streak};
 use crate::type_jump::TypeJump;
@@ -31,6 +32,9 @@ stored_as! {
     StrainFloor => StrainFloorRecord,
     HealthyRun => HealthyRunRecord,
     Series => SeriesRecord,
+    SpeedupRecord => StoredSpeedup,
+    RecentMean => RecentMeanRecord,
+    FactorErrors => FactorErrorsRecord,
     Streak => StreakRecord,
     Residual => ResidualRecord,
     TaskLoad => TaskLoadRecord,
@@ -54,6 +58,8 @@ struct OnlineStatsRecord {
 struct PooledStatsRecord {
     series: [Series; 3],
     jump: TypeJump,
+    #[serde(default, skip_serializing_if = "is_default")]
+    speedups: FactorErrors,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -102,7 +108,30 @@ struct StoredStage {
     comfort: Option<HealthyRun>,
     #[serde(default, skip_serializing_if = "History::is_empty")]
     history: History,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    speedup: Option<Box<SpeedupRecord>>,
 }
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "SpeedupRecord")]
+struct StoredSpeedup {
+    log_work: RecentMean,
+    log_held: RecentMean,
+    width: RecentMean,
+    errors: FactorErrors,
+    least_containers: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "RecentMean")]
+struct RecentMeanRecord {
+    runs: f32,
+    value: f32,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "FactorErrors")]
+struct FactorErrorsRecord([f32; 12]);
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "KillFloor")]

@@ -192,8 +192,15 @@ impl From<Recurring> for crate::Recurring {
         latest.name = masked_anew(&latest.name);
         let stages = stages.into_iter().map(|stage| {
             let StageRecord { name, series, kill, strain, comfort, overhead } = stage;
-            let mut record =
-                crate::StageRecord { name, series, kill, strain, comfort, history: History::default() };
+            let mut record = crate::StageRecord {
+                name,
+                series,
+                kill,
+                strain,
+                comfort,
+                history: History::default(),
+                speedup: None,
+            };
             if let Some(stage) = latest.stages.iter().position(|request| request.name == record.name) {
                 let overhead = overhead.map(|StoredOverhead(overhead)| overhead);
                 record.history = record.inferred_history(&latest, stage, (runs, last_finish), overhead);
