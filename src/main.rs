@@ -23,10 +23,6 @@ use clap::Parser;
 
 use commands::Unjudged;
 
-/// A heartbeat frees and allocates many small messages, at which the system's allocator is slow.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// A learned scheduler for Hadoop YARN
 #[derive(Parser)]
 #[command(version, after_help = "To see it all work: yarnwise demo")]

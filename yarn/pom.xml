@@ -388,6 +388,8 @@
           <jvm>${project.basedir}/src/test/bin/java</jvm>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
           <useManifestOnlyJar>false</useManifestOnlyJar>
+          <!-- Hadoop keeps its Kerberos login in static fields. -->
+          <reuseForks>false</reuseForks>
           <classpathDependencyExcludes>
             <exclude>io.grpc:*</exclude>
             <exclude>com.google.protobuf:protobuf-javalite</exclude>

@@ -3,6 +3,7 @@
 
 use std::ops::ControlFlow;
 
+use yarnwise_cluster::Node;
 use yarnwise_domain::NodeId;
 
 use super::delay::Penalty;
@@ -33,17 +34,20 @@ pub(super) enum Acceptance {
     Declines,
 }
 
-/// Filters and scores one node.
-#[inline]
+/// Filters and scores one node. Most nodes that a search probes are full, so that test is made in line.
+#[inline(always)]
 pub(super) fn weigh(state: &PlacerState, ask: &AskContext, id: NodeId) -> Option<Candidate> {
-    let node = state.view.ledger.node_with_room(id)?;
+    weigh_open(state, ask, state.view.ledger.node_with_room(id)?)
+}
+
+fn weigh_open(state: &PlacerState, ask: &AskContext, node: &Node) -> Option<Candidate> {
     let fit = state.rules.filter(&state.view, ask, node);
     if fit == Fit::Refused {
         return None;
     }
     let mut score = Score::default();
     state.rules.score(&state.view, ask, node, &mut score);
-    Some(Candidate { node: id, is_backfill: fit == Fit::Backfill, score })
+    Some(Candidate { node: node.info.id, is_backfill: fit == Fit::Backfill, score })
 }
 
 /// Weighs the node that reports, then those that the rules suggest, and then a few of each kind.

@@ -65,6 +65,11 @@ pub(super) struct SortKey {
 }
 
 impl SortKey {
+    #[inline]
+    pub fn ask(&self) -> AskId {
+        AskId { app: self.app, priority: self.priority }
+    }
+
     /// Returns a number that sorts as a rank does among queues that are owed alike. Only ties need the whole key.
     #[inline]
     pub fn abbreviated(&self, is_borrowing: bool) -> u128 {
@@ -88,7 +93,7 @@ pub(super) struct Rank {
 
 impl Rank {
     pub fn ask(self) -> AskId {
-        AskId { app: self.key.app, priority: self.key.priority }
+        self.key.ask()
     }
 
     /// Returns the part of the rank that is a right, and not a matter of efficiency.

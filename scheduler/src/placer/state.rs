@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use smallvec::SmallVec;
-use yarnwise_cluster::PendingAsk;
+use yarnwise_cluster::{PendingAsk, QueueId};
 use yarnwise_domain::{AppId, Decision, NodeId, Resources, Role};
 
 use super::apps::{AppState, AskState, ready_asks};
@@ -135,8 +135,15 @@ impl PlacerState {
     /// Brings back the watchers that have a better right to leftover room than the `next` ask. Says if there were any.
     pub fn wake_fallbacks(&mut self, next: Option<Rank>) -> bool {
         let ledger = &self.view.ledger;
+        // Many watchers share a few queues.
+        let mut known = SmallVec::<[(QueueId, bool); 8]>::new();
         let is_owed = |queue| {
-            next.is_none_or(|next| queue != next.queue && ledger.guarantees_met(queue) < next.guarantees_met)
+            let Some(next) = next else { return true };
+            known.iter().find(|known| known.0 == queue).map(|known| known.1).unwrap_or_else(|| {
+                let is_owed = queue != next.queue && ledger.guarantees_met(queue) < next.guarantees_met;
+                known.push((queue, is_owed));
+                is_owed
+            })
         };
         let woken = self.watch_list.wake_fallbacks(is_owed);
         self.bring_back(&woken);

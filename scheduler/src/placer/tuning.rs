@@ -54,8 +54,7 @@ pub mod round {
     pub const SLOWER_UNPARKING: usize = 6;
     /// A heartbeat looks past so many asks that would rather have another node.
     pub const LOOK_AHEAD: usize = 12;
-    /// So many asks at once may watch for nodes near their data. Each also sees any other node this often.
-    pub const MAX_WATCHERS: usize = 64;
+    /// An ask that watches for nodes near its data also sees any other node this often.
     pub const WATCH_MS: i64 = 50;
     /// One heartbeat places at most so many containers.
     pub const MAX_PLACEMENTS: usize = 1000;
@@ -118,7 +117,7 @@ pub mod locality {
     pub const LAST_SLOT_SECONDS: f64 = 1.0;
     /// Each grant has at least this weight in the recent share of node-local ones.
     pub const RECENT_WEIGHT: f64 = 0.002;
-    /// The sources of a rack's reads are counted in a sample of so many nodes, which bounds the cost.
+    /// The sources of a rack's reads are counted only for an ask that names up to so many nodes, which bounds the cost.
     pub const MAX_COUNTED_NODES: usize = 64;
 }
 

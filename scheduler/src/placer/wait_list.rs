@@ -206,25 +206,30 @@ impl WaitList {
             }
         }
         while cursor.heads.is_empty() {
-            cursor.guarantees_met = cursor.unopened.last()?.0;
-            while let Some((_, id)) = cursor.unopened.pop_if(|next| next.0 == cursor.guarantees_met) {
-                let Ok(at) = self.find(id) else { continue };
-                for bucket in self.queues[at].allowed(ledger, cursor.room) {
-                    cursor.heads.push(self.head_at(QueueEntry {
-                        queue: id,
-                        bucket: bucket.id,
-                        key: bucket.first,
-                    }));
-                }
-            }
+            self.open_most_owed(cursor, ledger)?;
         }
-        let least = cursor.heads.iter().map(|head| head.abbreviated).min()?;
-        let ties = cursor.heads.iter().enumerate().filter(|(_, head)| head.abbreviated == least);
-        let (taken, head) = ties.min_by_key(|(_, head)| &head.entry.key)?;
+        let (taken, head) = cursor.heads.iter().enumerate().reduce(|least, other| {
+            let is_less = other.1.abbreviated < least.1.abbreviated
+                || other.1.abbreviated == least.1.abbreviated && other.1.entry.key < least.1.entry.key;
+            if is_less { other } else { least }
+        })?;
         cursor.taken = Some(taken);
         let QueueEntry { queue, bucket: BucketId { job_type, .. }, key } = head.entry;
         let (guarantees_met, is_borrowing) = (cursor.guarantees_met, self.types.is_borrowing(job_type));
         Some(Rank { guarantees_met, precedence: key.precedence, is_borrowing, key, queue, job_type })
+    }
+
+    /// Adds the heads of the queues that are owed most, of those that are left.
+    fn open_most_owed(&self, cursor: &mut MergeCursor, ledger: &Ledger) -> Option<()> {
+        cursor.guarantees_met = cursor.unopened.last()?.0;
+        while let Some((_, queue)) = cursor.unopened.pop_if(|next| next.0 == cursor.guarantees_met) {
+            let Ok(at) = self.find(queue) else { continue };
+            let heads = &mut cursor.heads;
+            self.queues[at].allowed(ledger, cursor.room).for_each(|bucket| {
+                heads.push(self.head_at(QueueEntry { queue, bucket: bucket.id, key: bucket.first }));
+            });
+        }
+        Some(())
     }
 
     /// Returns the next key in the entry's bucket. That has gone if its last ask has been parked since.

@@ -1,33 +1,32 @@
 //! An index from a node to the asks that wait for it.
 //!
 //! An ask that has passed up a distant node would pass up nearly every other. So it leaves the wait list, and comes
-//! back when a node near its data reports, or after a moment. Other heartbeats then cost it one test of a bit.
+//! back when a node near its data reports, or after a moment. Other heartbeats then cost it nothing.
 
 use smallvec::SmallVec;
 use yarnwise_cluster::{PendingAsk, QueueId};
 use yarnwise_domain::{Ask, Location, NodeInfo, Timestamp};
 
 use super::order::{AskId, Rank, SortKey};
-use super::tuning::round::{MAX_WATCHERS, WATCH_MS};
+use super::tuning::round::WATCH_MS;
 
-/// Places whose numbers differ by a multiple of this share a bit. At worst, an ask then comes back a moment late.
-const PLACES: usize = 1 << 15;
+/// A set of watchers has one bit for each slot.
+type Slots = u64;
+const SLOTS: usize = Slots::BITS as usize;
+/// Places whose numbers differ by a multiple of this share an entry. At worst, an ask then comes back a moment late.
+const MAX_PLACES: usize = 1 << 16;
 
 #[derive(Default)]
 pub(super) struct WatchList {
-    /// These asks are out of the wait list.
-    watching: Vec<Watcher>,
-    /// These have gone back, and most will watch again. Their places are kept, since an ask may name thousands.
-    woken: Vec<Watcher>,
+    /// An ask keeps its slot when it goes back, since most watch again, and one may name thousands of places.
+    slots: Vec<Option<(QueueId, SortKey)>>,
+    /// These asks are out of the wait list now.
+    watching: Slots,
+    takes_rack: Slots,
+    is_fallback: Slots,
+    by_node: Places,
+    by_rack: Places,
     all_woken_at: Timestamp,
-}
-
-struct Watcher {
-    id: AskId,
-    queue: QueueId,
-    key: SortKey,
-    awaited: Awaited,
-    places: Box<Places>,
 }
 
 /// What an ask would take, beside a node that has its data.
@@ -39,99 +38,126 @@ pub(super) struct Awaited {
     pub is_fallback: bool,
 }
 
-struct Places([u64; PLACES / 64]);
+/// The watchers of each node, or of each rack.
+#[derive(Default)]
+struct Places(Vec<Slots>);
 
 impl Places {
-    fn of(ask: &PendingAsk) -> Box<Self> {
-        let mut places = Box::new(Self([0; PLACES / 64]));
-        places.update(ask.counts());
-        places
+    #[inline]
+    fn get(&self, place: u32) -> Slots {
+        self.0.get(place as usize % MAX_PLACES).copied().unwrap_or(0)
     }
 
-    fn bit(place: Location) -> Option<(usize, u64)> {
-        let number = match place {
-            Location::Node(node) => node.0 as usize,
-            Location::Rack(rack) => !(rack.0 as usize),
-            Location::Anywhere => return None,
-        } % PLACES;
-        Some((number / 64, 1 << (number % 64)))
+    fn set(&mut self, place: u32, slot: usize, is_wanted: bool) {
+        let at = place as usize % MAX_PLACES;
+        if at >= self.0.len() {
+            self.0.resize(at + 1, 0);
+        }
+        set_bit(&mut self.0[at], slot, is_wanted);
     }
 
-    fn update(&mut self, counts: impl Iterator<Item = (Location, u32)>) {
-        for (place, count) in counts {
-            if let Some((word, bit)) = Self::bit(place) {
-                self.0[word] = if count > 0 { self.0[word] | bit } else { self.0[word] & !bit };
-            }
+    fn clear(&mut self, slot: usize) {
+        for slots in &mut self.0 {
+            set_bit(slots, slot, false);
         }
     }
+}
 
-    #[inline]
-    fn has(&self, place: Location) -> bool {
-        Self::bit(place).is_some_and(|(word, bit)| self.0[word] & bit != 0)
-    }
+fn set_bit(slots: &mut Slots, slot: usize, is_set: bool) {
+    *slots = *slots & !(1 << slot) | Slots::from(is_set) << slot;
+}
+
+fn each(mut slots: Slots) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let slot = (slots != 0).then(|| slots.trailing_zeros() as usize)?;
+        slots &= slots - 1;
+        Some(slot)
+    })
 }
 
 impl WatchList {
     pub fn is_full(&self) -> bool {
-        self.watching.len() >= MAX_WATCHERS
+        self.watching == Slots::MAX
     }
 
     /// Counts the asks that are ahead of this one in its queue, and would have been looked at first.
     pub fn ahead_of(&self, rank: Rank) -> usize {
-        self.watching.iter().filter(|watcher| watcher.queue == rank.queue && watcher.key < rank.key).count()
+        let watchers = each(self.watching).filter_map(|slot| self.slots[slot].as_ref());
+        watchers.filter(|(queue, key)| *queue == rank.queue && *key < rank.key).count()
     }
 
+    fn slot_of(&self, id: AskId) -> Option<usize> {
+        self.slots.iter().position(|slot| slot.as_ref().is_some_and(|(_, key)| key.ask() == id))
+    }
+
+    /// The list must not be full.
     pub fn add(&mut self, rank: Rank, ask: &PendingAsk, awaited: Awaited) {
-        let id = rank.ask();
-        let places = take(&mut self.woken, id).or_else(|| take(&mut self.watching, id));
-        let places = places.map_or_else(|| Places::of(ask), |known| known.places);
-        self.watching.push(Watcher { id, queue: rank.queue, key: rank.key, awaited, places });
+        self.slots.resize(SLOTS, None);
+        let slot = self.slot_of(rank.ask()).unwrap_or_else(|| {
+            let vacant = self.slots.iter().position(Option::is_none);
+            let slot = vacant.unwrap_or(self.watching.trailing_ones() as usize);
+            self.by_node.clear(slot);
+            self.by_rack.clear(slot);
+            self.follow(slot, ask.counts());
+            slot
+        });
+        self.slots[slot] = Some((rank.queue, rank.key));
+        set_bit(&mut self.watching, slot, true);
+        set_bit(&mut self.takes_rack, slot, awaited.takes_rack);
+        set_bit(&mut self.is_fallback, slot, awaited.is_fallback);
+    }
+
+    fn follow(&mut self, slot: usize, counts: impl Iterator<Item = (Location, u32)>) {
+        for (place, count) in counts {
+            match place {
+                Location::Node(node) => self.by_node.set(node.0, slot, count > 0),
+                Location::Rack(rack) => self.by_rack.set(rack.0, slot, count > 0),
+                Location::Anywhere => {}
+            }
+        }
     }
 
     /// Follows an ask's new counts. They also bring it back to the wait list.
     pub fn asked(&mut self, ask: &Ask) {
-        let id = AskId { app: ask.app, priority: ask.priority };
-        self.woken.extend(take(&mut self.watching, id));
-        if let Some(watcher) = self.woken.iter_mut().rfind(|watcher| watcher.id == id) {
-            watcher.places.update(ask.counts.iter().copied());
+        if let Some(slot) = self.slot_of(AskId { app: ask.app, priority: ask.priority }) {
+            set_bit(&mut self.watching, slot, false);
+            self.follow(slot, ask.counts.iter().copied());
         }
     }
 
     pub fn forget(&mut self, id: AskId) {
-        take(&mut self.woken, id).or_else(|| take(&mut self.watching, id));
+        if let Some(slot) = self.slot_of(id) {
+            set_bit(&mut self.watching, slot, false);
+            self.slots[slot] = None;
+        }
     }
 
     /// Returns the asks that should see this node's room.
     #[inline]
     pub fn wake(&mut self, node: &NodeInfo, now: Timestamp) -> SmallVec<[AskId; 4]> {
-        let is_due = !(0..WATCH_MS).contains(&(now - self.all_woken_at));
-        if is_due {
-            self.all_woken_at = now;
-            self.woken.drain(..self.woken.len().saturating_sub(MAX_WATCHERS));
+        if (0..WATCH_MS).contains(&(now - self.all_woken_at)) {
+            return self.take(self.by_node.get(node.id.0) | self.by_rack.get(node.rack.0) & self.takes_rack);
         }
-        self.wake_if(|watcher| {
-            is_due
-                || watcher.places.has(Location::Node(node.id))
-                || watcher.awaited.takes_rack && watcher.places.has(Location::Rack(node.rack))
-        })
+        self.all_woken_at = now;
+        self.take(Slots::MAX)
     }
 
     /// Returns the asks that take leftover room, of the queues that `is_owed` it.
-    pub fn wake_fallbacks(&mut self, is_owed: impl Fn(QueueId) -> bool) -> SmallVec<[AskId; 4]> {
-        self.wake_if(|watcher| watcher.awaited.is_fallback && is_owed(watcher.queue))
+    #[inline]
+    pub fn wake_fallbacks(&mut self, mut is_owed: impl FnMut(QueueId) -> bool) -> SmallVec<[AskId; 4]> {
+        let fallbacks = each(self.watching & self.is_fallback);
+        let owed =
+            fallbacks.filter(|&slot| self.slots[slot].as_ref().is_some_and(|&(queue, _)| is_owed(queue)));
+        self.take(owed.fold(0, |slots, slot| slots | 1 << slot))
     }
 
     #[inline]
-    fn wake_if(&mut self, is_woken: impl Fn(&Watcher) -> bool) -> SmallVec<[AskId; 4]> {
+    fn take(&mut self, slots: Slots) -> SmallVec<[AskId; 4]> {
         let mut ids = SmallVec::new();
-        for watcher in self.watching.extract_if(.., |watcher| is_woken(watcher)) {
-            ids.push(watcher.id);
-            self.woken.push(watcher);
+        for slot in each(slots & self.watching) {
+            ids.extend(self.slots[slot].map(|(_, key)| key.ask()));
         }
+        self.watching &= !slots;
         ids
     }
-}
-
-fn take(watchers: &mut Vec<Watcher>, id: AskId) -> Option<Watcher> {
-    Some(watchers.remove(watchers.iter().rposition(|watcher| watcher.id == id)?))
 }

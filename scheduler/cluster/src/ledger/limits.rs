@@ -49,8 +49,13 @@ impl Ledger {
     #[inline]
     pub fn guarantees_met(&self, queue: QueueId) -> u64 {
         let is_met = |queue: QueueId| u64::from(!self.is_below_guarantee(queue));
-        let parents = self.queues.lineage(queue).skip(1).filter(|&id| id != QueueTree::ROOT);
-        parents.fold(is_met(queue) * u64::MAX, |bits, parent| is_met(parent) << 63 | bits >> 1)
+        let mut bits = is_met(queue) * u64::MAX;
+        let mut below = queue;
+        while let Some(parent) = self.queue(below).parent.filter(|&id| id != QueueTree::ROOT) {
+            bits = is_met(parent) << 63 | bits >> 1;
+            below = parent;
+        }
+        bits
     }
 
     /// Says whether the application masters, with one more, stay within this share of the queue's

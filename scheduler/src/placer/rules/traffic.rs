@@ -22,6 +22,17 @@ pub(super) fn read_seconds(bytes: f64, ledger: &Ledger) -> f64 {
     bytes / MIB / ledger.config().network.node_mb_per_s
 }
 
+/// Counts the nodes in this node's rack that hold the ask's data. Those of a wide ask are taken to be spread evenly.
+fn sources_in_rack(ask: &PendingAsk, node: &NodeInfo, ledger: &Ledger) -> usize {
+    if ask.named_nodes() > MAX_COUNTED_NODES {
+        return ask.named_nodes() / (ask.locations() - ask.named_nodes()).max(1);
+    }
+    ask.nodes_from(NodeId(0))
+        .filter_map(|id| ledger.node(id))
+        .filter(|other| other.info.rack == node.rack)
+        .count()
+}
+
 impl Traffic {
     pub fn backlog_seconds(&self, node: &NodeInfo, locality: Locality, now: Timestamp) -> f64 {
         self.0.get(&link(node, locality)).map_or(0.0, |done| done.seconds_since(now).max(0.0))
@@ -40,10 +51,7 @@ impl Traffic {
         let mb_per_s = if locality == Locality::OffSwitch {
             network.uplink_mb_per_s
         } else {
-            let stride = ask.named_nodes().div_ceil(MAX_COUNTED_NODES).max(1);
-            let sample = ask.nodes_from(NodeId(0)).step_by(stride).filter_map(|id| ledger.node(id));
-            let sources = stride * sample.filter(|other| other.info.rack == node.rack).count();
-            network.node_mb_per_s * sources.max(1) as f64
+            network.node_mb_per_s * sources_in_rack(ask, node, ledger).max(1) as f64
         };
         let done = self.0.entry(link(node, locality)).or_insert(now);
         *done = now.max(*done).plus_seconds(bytes / MIB / mb_per_s);

@@ -44,12 +44,12 @@ final class Rules {
             .setMaximum(NO_MAXIMUM)
             // Nobody knows how many will register, so the server waits as long as it ever does.
             .setExpectedNodes(Integer.MAX_VALUE)
-            .setScheduler(SchedulerRules.getDefaultInstance())
+            .setScheduler(SchedulerRules.newBuilder().setCountsOnlyMemory(sizes.countsOnlyMemory()))
             .addQueues(new Rules(scheduler, label).tree(scheduler.getRootQueue()));
     if (settings.hasSpareNodes(label)) {
       config
           .setSpareNodes(settings.spareNodes)
-          .setSpareCapacity(sizes.ofNode(settings.spareCapacity));
+          .setSpareCapacity(sizes.ofSpareNode(settings.spareCapacity));
     }
     return config.build();
   }

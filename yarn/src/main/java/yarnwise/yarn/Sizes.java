@@ -29,8 +29,17 @@ final class Sizes {
         && fpgas(size) == told.getFpgas();
   }
 
-  /** Where only memory counts, a node has a vcore for each container that it could hold. */
+  boolean countsOnlyMemory() {
+    return countsOnlyMemory;
+  }
+
+  /** Where only memory counts, the server uses a node's vcores only to spread tasks. */
   Resources ofNode(Resource size) {
+    return of(size, size.getVirtualCores());
+  }
+
+  /** Vcores must not limit how much a spare node is taken to hold, where they limit no node. */
+  Resources ofSpareNode(Resource size) {
     long slots = size.getMemorySize() / minimum.getMemorySize();
     return of(size, countsOnlyMemory ? slots : size.getVirtualCores());
   }
