@@ -37,8 +37,10 @@ pub(super) fn recognise(command: &[OsString]) -> Result<RecognisedJob, String> {
     let verb = words.iter().take(8).position(|word| word == "jar" || word == "streaming");
     let verb = verb.ok_or("only `jar` and `streaming` submit a job")?;
     let folder_at = words[..verb].iter().position(|word| word == "--config").map(|at| at + 1);
-    let folder =
-        folder_at.map(|at| PathBuf::from(&command[at])).or_else(yarnwise_hadoop::configuration_folder);
+    let folder = match folder_at {
+        Some(at) => Some(PathBuf::from(&command[at])),
+        None => yarnwise_hadoop::configuration_folder()?,
+    };
     let folder = folder.filter(|folder| folder.is_dir());
     let folder = folder.ok_or("Hadoop's configuration was not found; set HADOOP_CONF_DIR")?;
     if words.iter().any(|word| word == "-jobconf") {

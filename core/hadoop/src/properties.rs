@@ -22,15 +22,18 @@ const OLD_NAMES: [(&str, &str); 7] = [
     ("mapred.reduce.child.java.opts", "mapreduce.reduce.java.opts"),
 ];
 
-/// Finds the folder that holds this machine's Hadoop configuration.
-pub fn configuration_folder() -> Option<PathBuf> {
+/// Finds the folder that holds this machine's Hadoop configuration. A variable that names no folder is an error,
+/// since the next place to look may describe another cluster.
+pub fn configuration_folder() -> Result<Option<PathBuf>, String> {
+    for variable in ["HADOOP_CONF_DIR", "YARN_CONF_DIR"] {
+        match env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from) {
+            Some(folder) if folder.is_dir() => return Ok(Some(folder)),
+            Some(other) => return Err(format!("{variable} is {}, which is no folder", other.display())),
+            None => {}
+        }
+    }
     let in_home = env::var_os("HADOOP_HOME").map(|home| Path::new(&home).join("etc/hadoop"));
-    let named = ["HADOOP_CONF_DIR", "YARN_CONF_DIR"].map(|variable| env::var_os(variable).map(PathBuf::from));
-    named
-        .into_iter()
-        .chain([in_home, Some("/etc/hadoop/conf".into())])
-        .flatten()
-        .find(|folder| folder.is_dir())
+    Ok(in_home.into_iter().chain(["/etc/hadoop/conf".into()]).find(|folder| folder.is_dir()))
 }
 
 #[derive(Default)]

@@ -17,7 +17,14 @@ pub fn is_url(text: &str) -> bool {
 pub fn shown(url: &str) -> String {
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     let rest = rest.split('?').next().unwrap_or_default();
-    format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default())
+    // A password may hold a slash, but then no port stands before that slash.
+    let hosts = rest.split('/').next().unwrap_or_default();
+    let is_port = |(_, port): (&str, &str)| port.parse::<u16>().is_ok();
+    let may_have_password = hosts.contains('@') || !hosts.rsplit_once(':').is_none_or(is_port);
+    format!(
+        "{scheme}://{}",
+        if may_have_password { rest.rsplit('@').next().unwrap_or_default() } else { rest }
+    )
 }
 
 impl Address {
@@ -45,5 +52,19 @@ impl Address {
             return Err("give a host and a port, or several with commas, as in http://rm1:8088,rm2:8088");
         }
         Ok(Self { origins, path: format!("{api}{path}"), query: query.to_owned() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_url_is_shown_with_its_path_and_without_its_secrets() {
+        for (url, shown) in [
+            ("hdfs://nn:8020/logs/a@b", "hdfs://nn:8020/logs/a@b"),
+            ("http://me:pass/word@rm:8088/ws?delegation=secret", "http://rm:8088/ws"),
+            ("http://me@rm", "http://rm"),
+        ] {
+            assert_eq!(super::shown(url), shown);
+        }
     }
 }

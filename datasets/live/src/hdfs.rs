@@ -16,6 +16,7 @@ const DEFAULT_PORT: u16 = 8020;
 const LISTED_SERVICE: &str = "listed-in-url";
 const TIMEOUT_KEYS: [&str; 3] =
     ["ipc.client.connect.timeout", "ipc.client.rpc-timeout.ms", "dfs.client.socket-timeout"];
+const TRIES_AT_EACH: usize = 3;
 const MAX_MESSAGE_CHARS: usize = 200;
 
 pub(crate) struct Hdfs {
@@ -34,14 +35,14 @@ impl Hdfs {
     /// Also returns the URL's path. As in Hadoop, that is taken as it is written, with no escapes.
     pub(crate) fn connect(url: &str, options: &ConnectOptions) -> io::Result<(Self, PathBuf)> {
         let invalid = |cause: String| io::Error::new(ErrorKind::InvalidInput, cause);
-        let mut site = match configuration_folder() {
+        let mut site = match configuration_folder().map_err(invalid)? {
             Some(folder) => {
                 Properties::in_folder(&folder, &["core-site.xml", "hdfs-site.xml"]).map_err(invalid)?
             }
             None => Properties::default(),
         }
         .expanded();
-        let (origin, path) = split(url, &site).map_err(invalid)?;
+        let (origin, path) = split(url, &site).and_then(|place| mounted(place, &site)).map_err(invalid)?;
         let target = name_nodes(&origin, &mut site);
         for key in TIMEOUT_KEYS {
             site.set(key, &options.timeout.as_millis().max(1).to_string());
@@ -66,7 +67,11 @@ impl Hdfs {
 /// Returns the URL's origin, which is the site's default file system if it names none, and its path.
 fn split(url: &str, site: &Properties) -> Result<(String, PathBuf), String> {
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
-    let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
+    if rest.contains('?') {
+        return Err("this URL takes no query; for a delegation token, use webhdfs://".into());
+    }
+    let rest = rest.replace(&format!(",{scheme}://"), ",");
+    let (hosts, path) = rest.split_once('/').unwrap_or((&rest, ""));
     let path = PathBuf::from(format!("/{}", path.trim_matches('/')));
     let scheme = scheme.to_ascii_lowercase();
     if hosts.contains('@') {
@@ -84,28 +89,48 @@ fn split(url: &str, site: &Properties) -> Result<(String, PathBuf), String> {
     }
 }
 
+/// Follows a ViewFs path through its mount table, since the library refuses a table without a fallback link.
+fn mounted((origin, path): (String, PathBuf), site: &Properties) -> Result<(String, PathBuf), String> {
+    let Some(table) = origin.strip_prefix("viewfs://") else { return Ok((origin, path)) };
+    let link = |kind: &str| site.get(&format!("fs.viewfs.mounttable.{table}.{kind}"));
+    let own = path.ancestors().find_map(|mount| {
+        let target =
+            link(&format!("link.{}", mount.display())).or(link(&format!("link.{}/", mount.display())))?;
+        Some((target, mount))
+    });
+    let of_root = || Some((link("linkFallback").or(link("linkMergeSlash"))?, Path::new("/")));
+    let (target, mount) =
+        own.or_else(of_root).ok_or("no link of the ViewFs mount table leads to this path")?;
+    if !target.starts_with("hdfs://") {
+        return Err("the ViewFs mount table leads to another file system than HDFS".into());
+    }
+    let below = path.strip_prefix(mount).unwrap_or(&path);
+    split(&format!("{}/{}", target.trim_end_matches('/'), below.display()), site)
+}
+
 /// Returns the origin as the library takes it: a name service with standbys, or one host and port.
 fn name_nodes(origin: &str, site: &mut Properties) -> String {
-    let Some(name) = origin.strip_prefix("hdfs://") else { return origin.to_owned() };
+    let name = origin.trim_start_matches("hdfs://");
     let with_port =
         |host: &str| if host.contains(':') { host.to_owned() } else { format!("{host}:{DEFAULT_PORT}") };
+    let mut service = name;
     if name.contains(',') {
+        service = LISTED_SERVICE;
         let ids: Vec<String> = (0..name.split(',').count()).map(|id| id.to_string()).collect();
         for (id, host) in ids.iter().zip(name.split(',')) {
-            site.set(&format!("dfs.namenode.rpc-address.{LISTED_SERVICE}.{id}"), &with_port(host));
+            site.set(&format!("dfs.namenode.rpc-address.{service}.{id}"), &with_port(host));
         }
-        site.set(&format!("dfs.ha.namenodes.{LISTED_SERVICE}"), &ids.join(","));
-        return format!("hdfs://{LISTED_SERVICE}");
+        site.set(&format!("dfs.ha.namenodes.{service}"), &ids.join(","));
     }
-    let key = format!("dfs.ha.namenodes.{name}");
-    if let Some(ids) = site.get(&key) {
-        // Hadoop allows spaces in the list, and the library does not.
-        let ids: String = ids.split_whitespace().collect();
+    let key = format!("dfs.ha.namenodes.{service}");
+    // Hadoop allows spaces in the list, and the library does not.
+    let ids: Option<String> = site.get(&key).map(|ids| ids.split_whitespace().collect());
+    let count = ids.as_ref().map_or(1, |ids| ids.split(',').count());
+    site.set("dfs.client.failover.max.attempts", &(TRIES_AT_EACH * count - 1).to_string());
+    if let Some(ids) = ids {
         site.set(&key, &ids);
-        return origin.to_owned();
+        return format!("hdfs://{service}");
     }
-    // With no standby to wait for, three tries are enough.
-    site.set("dfs.client.failover.max.attempts", "2");
     format!("hdfs://{}", with_port(site.get(&format!("dfs.namenode.rpc-address.{name}")).unwrap_or(name)))
 }
 
@@ -138,7 +163,9 @@ fn failure(error: HdfsError, keytab: Option<&Keytab>) -> io::Error {
         }
         HdfsError::IOError(cause) => io::Error::new(
             ErrorKind::NotConnected,
-            format!("HDFS does not answer ({cause}); if this is a name service, set HADOOP_CONF_DIR"),
+            format!(
+                "HDFS does not answer ({cause}); check that a NameNode is active, and that HADOOP_CONF_DIR has this cluster's files"
+            ),
         ),
         other => io::Error::other(first_line(&other.to_string())),
     }
@@ -208,7 +235,7 @@ mod tests {
         for (key, value) in properties {
             site.set(key, value);
         }
-        let (origin, path) = split(url, &site)?;
+        let (origin, path) = mounted(split(url, &site)?, &site)?;
         Ok((name_nodes(&origin, &mut site), path))
     }
 
@@ -218,15 +245,22 @@ mod tests {
             ("fs.defaultFS", "hdfs://prod/"),
             ("dfs.ha.namenodes.prod", "a, b"),
             ("dfs.namenode.rpc-address.archive", "old:9000"),
+            ("fs.viewfs.mounttable.all.link./logs", "hdfs://prod/var/logs"),
+            ("fs.viewfs.mounttable.all.link./logs/old", "hdfs://archive/"),
         ];
         for (url, origin, path) in [
             ("hdfs:///logs/", "hdfs://prod", "/logs"),
             ("hdfs://prod", "hdfs://prod", "/"),
             ("hdfs://archive/a%20b", "hdfs://old:9000", "/a%20b"),
+            ("hdfs://a:1,hdfs://b:2/logs", "hdfs://listed-in-url", "/logs"),
+            ("viewfs://all/logs/spark", "hdfs://prod", "/var/logs/spark"),
+            ("viewfs://all/logs/old/2020", "hdfs://old:9000", "/2020"),
             ("HDFS://master/logs", "hdfs://master:8020", "/logs"),
         ] {
             assert_eq!(target(url, &site), Ok((origin.into(), path.into())), "{url}");
         }
+        assert!(target("viewfs://all/logs2", &site).unwrap_err().contains("no link"));
+        assert!(target("hdfs:///logs?delegation=secret", &site).unwrap_err().contains("no query"));
         assert!(
             target("hdfs:///logs", &[("fs.defaultFS", "s3a://bucket")])
                 .unwrap_err()

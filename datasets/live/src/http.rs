@@ -40,6 +40,8 @@ enum RequestFailure {
     /// Another address, or another moment, may do better.
     Transient(String),
     Permanent(io::Error),
+    /// Kerberos has no ticket for this host, though it may have one for a standby.
+    NoTicket(io::Error),
 }
 
 impl Http {
@@ -125,6 +127,7 @@ impl Http {
         for pause in PAUSES_MS {
             std::thread::sleep(Duration::from_millis(pause));
             causes.clear();
+            let mut no_ticket = None;
             for at in (first..count).chain(0..first) {
                 let origin = &self.origins[at];
                 let result = match self.get(origin, request).and_then(&read) {
@@ -132,11 +135,18 @@ impl Http {
                         causes.push(if count > 1 { format!("{origin}: {cause}") } else { cause });
                         continue;
                     }
+                    Err(RequestFailure::NoTicket(error)) => {
+                        no_ticket.get_or_insert(error);
+                        continue;
+                    }
                     Err(RequestFailure::Permanent(error)) => Err(error),
                     Ok(reply) => Ok(reply),
                 };
                 self.active.store(at, Ordering::Relaxed);
                 return result;
+            }
+            if let Some(error) = no_ticket {
+                return Err(error);
             }
         }
         Err(io::Error::new(
@@ -159,7 +169,14 @@ impl Http {
         let text = |key: &str| {
             detail["RemoteException"][key].as_str().and_then(|text| text.lines().next()).unwrap_or_default()
         };
-        let message: String = text("message").chars().take(200).collect();
+        // A server may quote the request, and with it a token.
+        let secrets = self
+            .query
+            .split('&')
+            .filter_map(|pair| pair.strip_prefix("delegation="))
+            .filter(|token| !token.is_empty());
+        let message = secrets.fold(text("message").to_owned(), |message, token| message.replace(token, "#"));
+        let message: String = message.chars().take(200).collect();
         let cause = format!("it answered {status}{}{message}", if message.is_empty() { "" } else { ": " });
         let refusal = |kind, cause: &str| RequestFailure::Permanent(io::Error::new(kind, cause));
         Err(match (status.as_u16(), text("exception")) {
@@ -177,7 +194,7 @@ impl Http {
         for _ in 0..=MAX_CHALLENGES {
             let host = url.parse().ok().as_ref().map(host_of).unwrap_or_default();
             let request = if self.guarded_hosts.lock().contains(&host) {
-                let ticket = self.spnego.header(&host).map_err(RequestFailure::Permanent)?;
+                let ticket = self.spnego.header(&host).map_err(RequestFailure::NoTicket)?;
                 self.agent.get(self.without_user_name(&url)).header("authorization", ticket)
             } else {
                 self.agent.get(&url)

@@ -132,6 +132,12 @@ impl PlacerState {
         self.bring_back(&woken);
     }
 
+    /// On a full cluster no node wakes the watchers, and a review must still see what they are owed.
+    pub fn wake_all_watchers(&mut self) {
+        let woken = self.watch_list.wake_all(self.view.now);
+        self.bring_back(&woken);
+    }
+
     /// Brings back the watchers that have a better right to leftover room than the `next` ask. Says if there were any.
     pub fn wake_fallbacks(&mut self, next: Option<Rank>) -> bool {
         let ledger = &self.view.ledger;

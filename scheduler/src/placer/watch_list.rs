@@ -138,6 +138,10 @@ impl WatchList {
         if (0..WATCH_MS).contains(&(now - self.all_woken_at)) {
             return self.take(self.by_node.get(node.id.0) | self.by_rack.get(node.rack.0) & self.takes_rack);
         }
+        self.wake_all(now)
+    }
+
+    pub fn wake_all(&mut self, now: Timestamp) -> SmallVec<[AskId; 4]> {
         self.all_woken_at = now;
         self.take(Slots::MAX)
     }

@@ -51,7 +51,7 @@ pub(in crate::submit) fn recognise(
     if let Some(driver) = &mut driver {
         driver.containers.runs_python = request.containers.runs_python;
     }
-    let hadoop_folder = yarnwise_hadoop::configuration_folder();
+    let hadoop_folder = yarnwise_hadoop::configuration_folder()?;
     let get = |key| properties.get(key).cloned().unwrap_or_default();
     let sketch = Submission {
         name: Some(get("spark.app.name"))
