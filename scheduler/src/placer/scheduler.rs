@@ -211,7 +211,7 @@ impl<A: Advisor> Scheduler<A> {
         self.reviewed_at = self.state.view.now;
         self.state.requeue_changed();
         self.state.unpark_oldest();
-        self.state.wake_all_watchers();
+        self.state.wake_forgotten_watchers();
         self.screen_again_if_due(decisions);
         let state = &mut self.state;
         state.promote_starving();

@@ -133,8 +133,8 @@ impl PlacerState {
     }
 
     /// On a full cluster no node wakes the watchers, and a review must still see what they are owed.
-    pub fn wake_all_watchers(&mut self) {
-        let woken = self.watch_list.wake_all(self.view.now);
+    pub fn wake_forgotten_watchers(&mut self) {
+        let woken = self.watch_list.wake_forgotten(self.view.now);
         self.bring_back(&woken);
     }
 

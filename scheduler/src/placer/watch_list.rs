@@ -8,6 +8,7 @@ use yarnwise_cluster::{PendingAsk, QueueId};
 use yarnwise_domain::{Ask, Location, NodeInfo, Timestamp};
 
 use super::order::{AskId, Rank, SortKey};
+use super::tuning::REVIEW_MS;
 use super::tuning::round::WATCH_MS;
 
 /// A set of watchers has one bit for each slot.
@@ -141,7 +142,13 @@ impl WatchList {
         self.wake_all(now)
     }
 
-    pub fn wake_all(&mut self, now: Timestamp) -> SmallVec<[AskId; 4]> {
+    /// Returns every watcher, if no node has reported room for as long as a review's interval.
+    pub fn wake_forgotten(&mut self, now: Timestamp) -> SmallVec<[AskId; 4]> {
+        let is_recent = (0..REVIEW_MS + WATCH_MS).contains(&(now - self.all_woken_at));
+        if is_recent { SmallVec::new() } else { self.take(Slots::MAX) }
+    }
+
+    fn wake_all(&mut self, now: Timestamp) -> SmallVec<[AskId; 4]> {
         self.all_woken_at = now;
         self.take(Slots::MAX)
     }
