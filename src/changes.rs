@@ -95,7 +95,7 @@ impl ChangeFlags {
                     assembled.cluster
                 ));
             }
-            phrases.push(format!("the proposed {name}"));
+            phrases.push(format!("the settings in {name}"));
         }
         let mut case =
             Case { cluster: assembled.cluster.clone(), moves: self.moves.clone(), ..before.clone() };
@@ -153,9 +153,8 @@ impl ChangeFlags {
         case.cluster.validate().map_err(|cause| anyhow!("the changed cluster is impossible: {cause}"))?;
         let is_modelled = unmodelled_files.len() < phrases.len();
         let so = if is_modelled { "" } else { ", so this cannot judge it" };
-        let warnings = unmodelled_files
-            .iter()
-            .map(|name| format!("The proposed {name} changes nothing that is modelled{so}."));
+        let warnings =
+            unmodelled_files.iter().map(|name| format!("{name} changes nothing that is modelled{so}."));
         assembled.setup_warnings.extend(warnings);
         Ok((!phrases.is_empty()).then(|| ProposedCase {
             case,

@@ -22,6 +22,7 @@ pub struct AssembledCluster {
     pub caveats: Vec<String>,
     /// Problems that undermine the results. The report puts them before its findings.
     pub setup_warnings: Vec<String>,
+    pub are_nodes_guessed: bool,
 }
 
 pub fn assemble(demand: WorkloadSource, files: &[PathBuf]) -> Result<AssembledCluster> {
@@ -40,8 +41,13 @@ pub fn assemble(demand: WorkloadSource, files: &[PathBuf]) -> Result<AssembledCl
         files.iter().zip(&texts).map(|(path, text)| trial.apply(text).with_context(|| unreadable(path)));
     let described = described.collect::<Result<Vec<FileSummary>>>()?;
     let scheduler = scheduler_of(&described);
-    let mut assembled =
-        AssembledCluster { cluster, scheduler, caveats: Vec::new(), setup_warnings: Vec::new() };
+    let mut assembled = AssembledCluster {
+        cluster,
+        scheduler,
+        caveats: Vec::new(),
+        setup_warnings: Vec::new(),
+        are_nodes_guessed: false,
+    };
     for ((path, text), file) in files.iter().zip(&texts).zip(&described) {
         let is_for_other_scheduler = |own| {
             !file.is_scheduler_chosen
@@ -74,6 +80,7 @@ pub fn assemble(demand: WorkloadSource, files: &[PathBuf]) -> Result<AssembledCl
             "The cluster's {guessed} a guess, and every figure depends on that. --cluster takes the real ones."
         );
         assembled.setup_warnings.push(warning);
+        assembled.are_nodes_guessed = true;
     } else if cluster.has_guessed_sizes() {
         assembled.add_caveat(format!(
 "The topology lacks some nodes' sizes, so this assumes {cluster}. --cluster yarn-site.xml would give them."

@@ -5,6 +5,7 @@ mod clock;
 mod clusters;
 mod commands;
 mod flags;
+mod help;
 mod history;
 mod link;
 mod output;
@@ -15,6 +16,7 @@ mod read_summary;
 mod replays;
 mod reports;
 mod submit;
+mod teams;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
@@ -25,7 +27,7 @@ use commands::Unjudged;
 
 /// A learned scheduler for Hadoop YARN
 #[derive(Parser)]
-#[command(version, after_help = "To see it all work: yarnwise demo")]
+#[command(version, help_template = help::template())]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,

@@ -9,10 +9,11 @@ use yarnwise_datasets::{FileReport, FileStatus, Sources};
 
 use crate::output::note;
 use crate::progress;
+use crate::reports::words::listed;
 
 const FAULTS_SHOWN_FOR_A_FILE: usize = 10;
-/// After this many files are skipped for one reason, the rest are counted but not named.
-const NAMED_FOR_A_REASON: usize = 50;
+/// A note names this many of the files that it holds for, and counts the rest.
+const FILES_NAMED: usize = 5;
 const UNCHANGED: &str = "it has not changed since it was ingested";
 
 #[derive(Default)]
@@ -41,13 +42,46 @@ impl FileCounts {
 pub struct ReadSummary {
     bar: ProgressBar,
     files: FileCounts,
-    /// The number of logs that each remark applies to. A remark is printed only for the first of them.
-    remarks: BTreeMap<Cow<'static, str>, usize>,
+    /// The files that each reason to skip, and each remark, holds for. They are gathered so that it is printed once.
+    skips: BTreeMap<&'static str, FileList>,
+    remarks: BTreeMap<Cow<'static, str>, FileList>,
+}
+
+#[derive(Default)]
+struct FileList {
+    first_names: Vec<String>,
+    count: usize,
+    is_printed: bool,
+}
+
+impl FileList {
+    fn add(&mut self, name: &str) {
+        self.count += 1;
+        if self.first_names.len() < FILES_NAMED {
+            self.first_names.push(name.to_owned());
+        }
+    }
+
+    /// Returns the list in words, the first time that it is called.
+    fn take_words(&mut self) -> Option<String> {
+        if std::mem::replace(&mut self.is_printed, true) {
+            return None;
+        }
+        let mut names = self.first_names.clone();
+        names.extend((self.count > names.len()).then(|| format!("{} more", self.count - FILES_NAMED)));
+        // A note speaks of one file, as "it".
+        Some(if self.count > 1 { format!("each of {}", listed(&names)) } else { names.concat() })
+    }
 }
 
 impl ReadSummary {
     pub fn quiet() -> Self {
-        Self { bar: ProgressBar::hidden(), files: FileCounts::default(), remarks: BTreeMap::new() }
+        Self {
+            bar: ProgressBar::hidden(),
+            files: FileCounts::default(),
+            skips: BTreeMap::new(),
+            remarks: BTreeMap::new(),
+        }
     }
 
     pub fn with_progress(sources: &Sources) -> Self {
@@ -64,12 +98,8 @@ impl ReadSummary {
             FileStatus::Read => self.files.read += files,
             FileStatus::Unchanged => *self.files.skipped.entry(UNCHANGED).or_default() += files,
             FileStatus::Skipped(reason) => {
-                let count = self.files.skipped.entry(reason).or_default();
-                let skipped_before = *count;
-                *count += files;
-                if skipped_before < NAMED_FOR_A_REASON {
-                    say(format!("warning: skipped {name}: {reason}"));
-                }
+                *self.files.skipped.entry(reason).or_default() += files;
+                self.skips.entry(reason).or_default().add(&name);
             }
             FileStatus::Failed(cause) => {
                 self.files.failed += files;
@@ -86,22 +116,31 @@ impl ReadSummary {
             say(format!("warning: {name}: and {more} more faults, which makes {all} in all"));
         }
         for remark in notes.remarks {
-            if !self.remarks.contains_key(&remark) {
-                say(format!("note: {name}: {remark}"));
-            }
-            *self.remarks.entry(remark).or_default() += 1;
+            self.remarks.entry(remark).or_default().add(&name);
         }
         self.bar.inc(files as u64);
     }
 
+    /// Prints each reason to skip, and each remark, that has not been printed yet.
+    pub fn print_notes(&mut self) {
+        for (reason, files) in &mut self.skips {
+            if let Some(names) = files.take_words() {
+                note(format_args!("warning: skipped {names}: {reason}"));
+            }
+        }
+        for (remark, files) in &mut self.remarks {
+            if let Some(names) = files.take_words() {
+                note(format_args!("note: {names}: {remark}"));
+            }
+        }
+    }
+
     /// Prints the summary if `is_wanted`. Otherwise it takes several files, and either one that needs
     /// attention or a terminal to print to.
-    pub fn close(self, is_wanted: bool) -> FileCounts {
+    pub fn close(mut self, is_wanted: bool) -> FileCounts {
         self.bar.finish_and_clear();
+        self.print_notes();
         let files = self.files;
-        for (remark, logs) in self.remarks.iter().filter(|(_, logs)| **logs > 1) {
-            note(format_args!("note: in all, {logs} logs: {}", remark.split(';').next().unwrap_or_default()));
-        }
         let needs_attention = files.read < files.seen() || files.with_faults > 0;
         let is_worth_showing = files.seen() > 1 && (needs_attention || io::stderr().is_terminal());
         if is_wanted || is_worth_showing {
@@ -110,8 +149,8 @@ impl ReadSummary {
             let skipped = files.all_skipped();
             let failed = files.failed;
             note(format_args!("Files: {seen} seen = {read} read + {skipped} skipped + {failed} failed."));
-            for (reason, count) in &files.skipped {
-                note(format_args!("{count:>8} skipped: {reason}"));
+            if files.unchanged() > 0 {
+                note(format_args!("{:>8} skipped: {UNCHANGED}", files.unchanged()));
             }
             if files.with_faults > 0 {
                 note(format_args!("{:>8} with faults, which are named above", files.with_faults));

@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>yarnwise</groupId>
   <artifactId>yarnwise-yarn</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>A CapacityScheduler that takes its placements from a yarnwise server</description>
 
   <properties>

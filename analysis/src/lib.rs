@@ -15,7 +15,6 @@ mod placement_rate;
 mod resizing;
 mod savings;
 mod scaling;
-mod settings;
 mod study;
 mod vpa;
 mod waits;
@@ -30,9 +29,8 @@ pub use evaluate::{
 };
 pub use metrics::Metrics;
 pub use placement_rate::placements_per_second;
-pub use savings::{ExecutorSaving, JobSaving, StageSaving, savings};
+pub use savings::{ExecutorSaving, JobSaving, SizedRun, StageSaving, savings};
 pub use scaling::ScalingPoint;
-pub use settings::{PasteSettings, format_property, settings};
 pub use study::{
     Axis, Breakdown, Case, Deadline, DueRun, Estimate, Goal, GroupEffect, JobEffect, Point, PolicyRun,
     Realism, Results, Setting, Smallest, Study, StudyError, Times, WorkloadSource, is_worse,

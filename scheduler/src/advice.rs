@@ -14,7 +14,7 @@ use crate::{Reason, SimilarJob};
 /// `R` is the form of a reason: a [`Reason`] here, and an [`Explanation`] once it is put into words.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Advice<R = Reason> {
-    /// The job type also names the job's virtual queue, which lies inside the administrator's queue.
+    /// Each type has a share of the cluster in the quota table.
     pub job_type: String,
     pub confidence: f64,
     pub type_reason: R,

@@ -1,7 +1,7 @@
 //! The operator's controls over advice: a veto, an opt-in list and pinned sizes.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use yarnwise_domain::{Submission, queue_name};
+use yarnwise_domain::{Submission, is_under_queue};
 use yarnwise_features::{NormalisedJob, Signature};
 use yarnwise_sizing::Jvm;
 
@@ -34,10 +34,7 @@ pub struct Pin {
 
 impl OptIn {
     fn covers(&self, queue: &str, signatures: [Option<Signature>; 2]) -> bool {
-        let is_under = |parent: &String| {
-            let rest = queue_name(queue).strip_prefix(queue_name(parent));
-            parent == "root" || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
+        let is_under = |parent: &String| is_under_queue(queue, parent);
         signatures.iter().flatten().any(|job| self.jobs.contains(job)) || self.queues.iter().any(is_under)
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 use tonic::Status;
+use yarnwise_domain::{Explanation, Submission};
 use yarnwise_features::Signature;
-use yarnwise_scheduler::Quota;
+use yarnwise_scheduler::{Advice, AdviceOptions, Quota};
 
 use crate::clusters::Clusters;
 use crate::config::{ServerConfig, ServerLimits, Setup};
@@ -15,6 +16,7 @@ use crate::metrics::Metrics;
 use crate::rules::LiveRules;
 use crate::state::StateWriter;
 use crate::status::ServerStatus;
+use crate::wire::invalid;
 
 pub(crate) struct Hub {
     pub setup: Setup,
@@ -56,6 +58,17 @@ impl Hub {
             result
         });
         done.await.map_err(|_| Status::internal("the server failed at this request"))?
+    }
+
+    pub fn advise(
+        &self,
+        mut sketch: Submission,
+        options: &AdviceOptions,
+    ) -> Result<Advice<Explanation>, Status> {
+        sketch.queue = self.clusters.queue_path(&sketch.queue).unwrap_or(sketch.queue);
+        let advice =
+            self.writer.read().learner.advise_sketch(sketch, &self.rules.current().controls, options);
+        Ok(advice.map_err(invalid)?.explained())
     }
 
     pub async fn set_sizing(&self, is_on: bool) -> Result<(), Status> {

@@ -55,14 +55,8 @@ impl pb::yarnwise_server::Yarnwise for Service {
         let mut options = request.get_ref().options();
         options.suggests_names &= self.shows_names(&request)?;
         let submission = required("submission", request.into_inner().submission);
-        let mut sketch = wire::sketch(submission.map_err(invalid)?);
-        let advising = self.0.work(move |hub| {
-            sketch.queue = hub.clusters.queue_path(&sketch.queue).unwrap_or(sketch.queue);
-            let advice =
-                hub.writer.read().learner.advise_sketch(sketch, &hub.rules.current().controls, &options);
-            Ok(advice.map_err(invalid)?.explained().into())
-        });
-        advising.await.map(Response::new)
+        let sketch = wire::sketch(submission.map_err(invalid)?);
+        self.0.work(move |hub| Ok(hub.advise(sketch, &options)?.into())).await.map(Response::new)
     }
 
     async fn observe(&self, request: Request<pb::ObserveRequest>) -> Reply<pb::ObserveReply> {

@@ -1,4 +1,4 @@
-//! `yarnwise advise` sizes one job, or ranks the recurring jobs in the logs by the memory that they could
+//! `yarnwise advise` sizes one job, or ranks the recurring jobs in the logs by what they could
 //! save. The advice comes from a server, or from a learner in this process.
 
 use std::path::PathBuf;
@@ -18,23 +18,33 @@ use crate::flags::{
 };
 use crate::history::Logs;
 use crate::output::note;
+use crate::page;
 use crate::reports::advice::show_one;
 use crate::reports::ranking::show_savings;
+use crate::teams::{Listed, TeamFlags};
 
 const SHOWN_IN_A_TABLE: usize = 10;
+const USER_HELP: &str =
+    "Only this user's jobs; repeat it for each. With --name, who submits the job, where several do";
+const QUEUE_HELP: &str =
+    "Only the jobs in this queue and under it; repeat it for each. With --name, the job's queue";
 const FEATURE_HELP: &str = "With LOGS, a column to learn from too. With --name, this run's value, such as days=7. \
     Without a value, the memory suits any that the job has lately had";
 
-/// Give one job's type, queue and sizes, with the reasons; or rank the recurring jobs in LOGS by
-/// the memory or vcores that they could save, with settings to paste
+/// List the recurring jobs in LOGS by what they could save, with settings to paste. Or, with --name, give one
+/// job's type and sizes, with the reasons
 #[derive(clap::Args)]
 #[command(mut_arg("logs", |logs| logs.required(false).conflicts_with("Sketch")))]
 #[command(mut_arg("features", |flag| flag.value_name("COLUMN|NAME=VALUE").help(FEATURE_HELP)))]
+#[command(mut_arg("name", |name| name.conflicts_with_all(["by", "rank_by", "prices"])))]
+#[command(mut_arg("user", |flag| flag.help(USER_HELP)), mut_arg("queue", |flag| flag.help(QUEUE_HELP)))]
 #[command(group = ArgGroup::new("source").args(["model", "server"]))]
 #[command(group = ArgGroup::new("subject").required(true).args(["logs", "name"]))]
 #[command(after_help = "Examples:
-  yarnwise advise --model cluster.model --user etl --name 'daily report 2024-03-01'
-  yarnwise advise history/")]
+  yarnwise advise history/
+  yarnwise advise history/ --queue etl --report etl.html
+  yarnwise advise history/ --by user --rank-by money --memory-price 0.005 --vcore-price 0.04
+  yarnwise advise --model cluster.model --user etl --name 'daily report 2024-03-01'")]
 pub struct Advise {
     #[command(flatten)]
     logs: Logs,
@@ -47,28 +57,24 @@ pub struct Advise {
     /// Whose settings and heap rules to use, where history does not say
     #[arg(long, value_parser = one_of(&Framework::ALL, Framework::name))]
     framework: Option<Framework>,
-    /// Rank only this many jobs [default: 10 in a table, and otherwise all]
+    /// List only this many jobs, for each team [default: 10 in a table, 40 in a report, and otherwise all]
     #[arg(long, value_name = "N", conflicts_with = "name")]
     top: Option<usize>,
-    /// Rank by the memory or by the vcores that each job could save
-    #[arg(long, value_enum, value_name = "WHAT", default_value_t = RankBy::Memory, conflicts_with = "name")]
-    rank_by: RankBy,
+    /// Write a page for the jobs' owners: each job's peaks and sizes over time, its findings and its settings
+    #[arg(long, value_name = "FILE", conflicts_with = "name")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     sizing: SizingFlags,
     #[command(flatten)]
     site: SiteFlags,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    team: TeamFlags,
     #[command(flatten, next_help_heading = "One job; what you leave out is as in its last run")]
     sketch: Sketch,
     #[command(flatten)]
     credentials: CredentialFlags,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum RankBy {
-    Memory,
-    Vcores,
 }
 
 #[derive(clap::Args)]
@@ -76,12 +82,6 @@ struct Sketch {
     /// The job's name. Dates and ids in it do not matter
     #[arg(long, allow_hyphen_values = true)]
     name: Option<String>,
-    /// Who submits it. Needed only where several users run a job of this name
-    #[arg(long)]
-    user: Option<String>,
-    /// The queue that it is submitted to
-    #[arg(long)]
-    queue: Option<String>,
     /// The query, for a job whose name is generic
     #[arg(long, allow_hyphen_values = true)]
     query: Option<String>,
@@ -125,6 +125,7 @@ struct Sketch {
 
 impl Advise {
     pub fn run(self) -> Result<()> {
+        self.logs.protect(self.model.as_deref(), &self.report)?;
         let model = self.model.as_deref().map(ModelFile::load).transpose()?;
         // The environment's server is used only for one job, since LOGS are enough by themselves.
         let from_environment =
@@ -169,19 +170,31 @@ impl Advise {
             None => Ok(learner.advise_sketch(sketch.clone(), &Controls::default(), &options)?.explained()),
         };
         if is_for_one_job {
+            if self.team.user.len().max(self.team.queue.len()) > 1 {
+                let cause = "with --name, give --user and --queue at most once\n";
+                return Err(clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, cause).into());
+            }
             let sketch = Submission {
+                user: self.team.user.concat(),
+                queue: self.team.queue.concat(),
                 own_features: own_features(&self.logs.features)?,
                 ..self.sketch.into_submission(framework)
             };
             return Ok(show_one(format, &sketch, &advise(&sketch)?)?);
         }
-        let mut savings = savings(&jobs, advise)?;
-        if self.rank_by == RankBy::Vcores {
-            savings.sort_by(|a, b| b.saved_vcore_hours.total_cmp(&a.saved_vcore_hours));
-        }
-        ensure!(!savings.is_empty(), "no job in the logs has a name, a memory request and at least two runs");
+        let team = &self.team;
+        let mut savings = savings(&jobs, team.chooser(&jobs)?, advise)?;
+        savings.sort_by(|a, b| team.weight(b.gain()).total_cmp(&team.weight(a.gain())));
+        ensure!(
+            !savings.is_empty(),
+            "no job in the logs has a name, a memory request and at least two runs. `yarnwise diagnose` needs only one"
+        );
         let top = self.top.unwrap_or(if format == Format::Table { SHOWN_IN_A_TABLE } else { usize::MAX });
-        Ok(show_savings(format, &savings, top)?)
+        let shown = show_savings(format, &savings, team, top);
+        if let Some(path) = &self.report {
+            page::advice(&jobs, &savings, team, self.top).save(path)?;
+        }
+        Ok(shown?)
     }
 }
 
@@ -213,8 +226,6 @@ impl Sketch {
         };
         Submission {
             name: self.name.unwrap_or_default(),
-            user: self.user.unwrap_or_default(),
-            queue: self.queue.unwrap_or_default(),
             query: self.query.unwrap_or_default(),
             framework,
             is_open_ended: self.open_ended,

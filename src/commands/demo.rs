@@ -116,7 +116,12 @@ impl Demo {
             &[PolicyName::CAPACITY, PolicyName::Learned],
         )?;
         let mut page = page::whatif(&report, accuracy.as_ref());
-        let diagnoses = diagnose(&recorded, |job| job.submission.framework == Framework::Spark, &[]);
+        let diagnoses = diagnose(
+            &recorded,
+            |job| job.submission.framework == Framework::Spark,
+            &[],
+            |one| one.worst_gb_hours(),
+        );
         if let Some(worst) = diagnoses.first() {
             page::add_job(&mut page, worst);
             note("5. The report ends with the diagnosis of one Spark job.");

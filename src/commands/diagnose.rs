@@ -10,6 +10,7 @@ use crate::flags::{Format, Output};
 use crate::history::Logs;
 use crate::page;
 use crate::reports::diagnosis::show_diagnoses;
+use crate::teams::{Listed, TeamFlags};
 
 const SHOWN_IN_A_TABLE: usize = 5;
 
@@ -18,7 +19,8 @@ const SHOWN_IN_A_TABLE: usize = 5;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   yarnwise diagnose spark-logs/application_1700000000000_0042
-  yarnwise diagnose spark-logs/ --job application_1700000000000_0042 --executors 10,20,40 --report job.html")]
+  yarnwise diagnose spark-logs/ --job application_1700000000000_0042 --executors 10,20,40 --report job.html
+  yarnwise diagnose spark-logs/ --by queue --rank-by failures")]
 pub struct Diagnose {
     #[command(flatten)]
     logs: Logs,
@@ -28,7 +30,7 @@ pub struct Diagnose {
     /// Estimate the time and the cost with these numbers of executors [default: some around the run's own]
     #[arg(long, value_name = "N,N", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
     executors: Vec<u32>,
-    /// Show only this many jobs, the costliest first [default: 5 in a table or a report, and otherwise all]
+    /// Show only this many jobs for each team, the costliest first [default: 5 in a table or a report, and otherwise all]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     /// Write a page with the stages' timeline, the executors' use and the scaling curve
@@ -36,6 +38,8 @@ pub struct Diagnose {
     report: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    team: TeamFlags,
 }
 
 impl Diagnose {
@@ -48,13 +52,17 @@ impl Diagnose {
                 "the logs have no job {id:?}; `yarnwise jobs` lists them"
             );
         }
-        let is_wanted = |job: &Job| self.job.is_empty() || self.job.iter().any(|id| has_id(job, id));
-        let diagnoses = diagnose(&jobs, is_wanted, &self.executors);
+        let team = &self.team;
+        let is_named = |job: &Job| self.job.is_empty() || self.job.iter().any(|id| has_id(job, id));
+        let is_chosen = team.chooser(&jobs)?;
+        let is_wanted = |job: &Job| is_named(job) && is_chosen(&job.submission);
+        let diagnoses = diagnose(&jobs, is_wanted, &self.executors, |one| team.weight(one.gain()));
+        ensure!(!diagnoses.is_empty(), "that job does not match --user and --queue");
         let format = self.output.format;
         let top = self.top.unwrap_or(if format == Format::Table { SHOWN_IN_A_TABLE } else { usize::MAX });
-        let shown = show_diagnoses(format, &diagnoses, top);
+        let shown = show_diagnoses(format, &diagnoses, team, top);
         if let Some(path) = &self.report {
-            page::diagnoses(&diagnoses, self.top.unwrap_or(SHOWN_IN_A_TABLE)).save(path)?;
+            page::diagnoses(&diagnoses, team, self.top.unwrap_or(SHOWN_IN_A_TABLE)).save(path)?;
         }
         Ok(shown?)
     }

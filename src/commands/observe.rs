@@ -68,6 +68,7 @@ impl Observe {
         let mut watcher = Watcher::new(&sources).map_err(|cause| anyhow!("cannot follow {cause}"))?;
         loop {
             let mut jobs = watcher.look(clock::now(), &mut |report| summary.record(report));
+            summary.print_notes();
             if !jobs.is_empty() {
                 let Observed { learned, repeated, .. } = self.report_with_retries(&mut jobs)?;
                 note(format_args!("Jobs learned from: {learned}; already known: {repeated}."));

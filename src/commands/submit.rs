@@ -7,16 +7,17 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use yarnwise_domain::{Explanation, Framework};
+use yarnwise_domain::Framework;
 use yarnwise_hadoop::{tags, workflow};
-use yarnwise_scheduler::{AdviceOptions, StageAdvice};
+use yarnwise_scheduler::AdviceOptions;
+use yarnwise_settings::StageSizing;
 use yarnwise_sizing::{Jvm, Rerun};
 use yarnwise_text::without_secrets;
 
 use crate::clock;
 use crate::flags::{ServerFlags, own_features, percentage, seconds};
 use crate::output::note;
-use crate::submit::{CommandExit, Launch, RecognisedJob, StageSizing};
+use crate::submit::{CommandExit, Launch, RecognisedJob};
 
 /// Run `hadoop jar`, `spark-submit`, `spark-sql` or `pyspark` with the advised memory, heap and
 /// vcores. If there is no advice, the command runs unchanged. The exit status is the command's
@@ -118,23 +119,11 @@ impl Submit {
             ..AdviceOptions::default()
         };
         let advice = self.server.connect_within(self.timeout)?.advise(&job.sketch, &options)?;
-        let mut sizes = Vec::new();
-        let mut notes = Vec::new();
-        for request in job.sketch.stages.iter().chain(job.sketch.driver.as_deref()) {
-            let Some(stage) =
-                advice.stages.iter().chain(&advice.driver).find(|stage| stage.request.name == request.name)
-            else {
-                continue;
-            };
-            ensure!(stage.jvm.heap_mb.is_some(), "the largest container allowed leaves no room for a heap");
-            let is_live = advice.withheld.is_none() && !may_set_own_sizes(stage);
-            // A job that has just run out of memory keeps its executors.
-            let cuts_executors = self.cut_executors && kills.is_empty();
-            let own = if cuts_executors { stage.sizes_with_executors() } else { stage.sizes() };
-            let size = StageSizing { request: request.clone(), sizes: own, is_live };
-            notes.push(describe(advice.framework, &size, stage));
-            sizes.push(size);
-        }
+        // A job that has just run out of memory keeps its executors.
+        let cuts_executors = self.cut_executors && kills.is_empty();
+        let sizes =
+            StageSizing::of_job(&job.sketch, &advice, cuts_executors).map_err(|cause| anyhow!(cause))?;
+        let notes: Vec<String> = sizes.iter().map(|size| describe(advice.framework, size)).collect();
         let live = sizes.iter().filter(|size| size.is_live);
         let sizes_mb: BTreeMap<String, u32> =
             live.map(|size| (size.request.name.clone(), size.sizes.memory_mb)).collect();
@@ -172,15 +161,8 @@ fn airflow_task() -> Option<String> {
     Some(workflow::airflow_task(&dag?, &task?))
 }
 
-/// A program that sets sizes in its code runs with other requests than its command shows. Our sizes
-/// would then mix with its own, and could pair a small overhead with a large heap.
-fn may_set_own_sizes(stage: &StageAdvice<Explanation>) -> bool {
-    let is_pinned = stage.steps.iter().any(|step| step.reason.code == "pinned");
-    !stage.is_request_in_use && !is_pinned
-}
-
-fn describe(framework: Framework, size: &StageSizing, advice: &StageAdvice<Explanation>) -> String {
-    let StageSizing { request, sizes, is_live } = size;
+fn describe(framework: Framework, size: &StageSizing) -> String {
+    let StageSizing { request, sizes, is_live, cause } = size;
     let stage = &request.name;
     let asked = Jvm::new(framework, request).request;
     let heap_mb = sizes.jvm.heap_mb.unwrap_or(0);
@@ -189,11 +171,11 @@ fn describe(framework: Framework, size: &StageSizing, advice: &StageAdvice<Expla
     let given = format!("{stage} gets {} MiB, heap {heap_mb} MiB, vcores {}", sizes.memory_mb, sizes.vcores);
     match (is_live, sizes.executors) {
         (false, _) => format!(
-            "{stage} keeps its own sizes, since its latest runs asked for others than this command shows"
+            "{stage} keeps its own sizes, since its latest runs differ from this command in memory, cores or use of Python"
         ),
         (true, Some(executors)) => format!("{given}, and their number is at most {executors}"),
         (true, None) if is_unchanged => {
-            format!("{stage} keeps its {} MiB: {}", asked.memory_mb, advice.cause().text)
+            format!("{stage} keeps its {} MiB: {}", asked.memory_mb, cause.text)
         }
         (true, None) => given,
     }

@@ -201,6 +201,7 @@ impl Whatif {
         report.zone = self.replay.zone();
         report.trained_on = model.as_ref().map_or(0, |file| file.summary.overlap(&jobs));
         report.caveats = assembled.caveats;
+        report.are_nodes_guessed = assembled.are_nodes_guessed;
         report.setup_warnings = assembled.setup_warnings;
         report.is_of_history = !jobs.is_empty();
 

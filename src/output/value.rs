@@ -16,6 +16,10 @@ pub enum Value {
     /// A fraction from 0 to 1. A table shows it as a percentage.
     Share(f64),
     Flag(bool),
+    /// A list in JSON. CSV separates its items with spaces, and a table with slashes.
+    List(Vec<Value>),
+    /// A number for programs, which a table shows as these words.
+    Worded(f64, &'static str),
 }
 
 impl Value {
@@ -27,8 +31,17 @@ impl Value {
         if name.is_empty() { Self::Unknown } else { Self::Name(name.to_owned()) }
     }
 
+    /// A saving below zero means that the job needs more, and a table says so.
+    pub fn saving(amount: f64) -> Self {
+        if amount < 0.0 { Self::Worded(amount, "needs more") } else { Self::Real(amount) }
+    }
+
     pub(super) fn is_number(&self) -> bool {
-        matches!(self, Self::Whole(_) | Self::Real(_) | Self::Share(_))
+        match self {
+            Self::Whole(_) | Self::Real(_) | Self::Share(_) | Self::Worded(..) => true,
+            Self::List(items) => items.iter().any(Self::is_number),
+            Self::Unknown | Self::Text(_) | Self::Name(_) | Self::Flag(_) => false,
+        }
     }
 
     pub(super) fn into_json(self) -> serde_json::Value {
@@ -36,7 +49,8 @@ impl Value {
             Self::Unknown => serde_json::Value::Null,
             Self::Text(text) | Self::Name(text) => text.into(),
             Self::Whole(number) => number.into(),
-            Self::Real(number) | Self::Share(number) => number.into(),
+            Self::Real(number) | Self::Share(number) | Self::Worded(number, _) => number.into(),
+            Self::List(items) => items.into_iter().map(Self::into_json).collect(),
             Self::Flag(flag) => flag.into(),
         }
     }
@@ -46,7 +60,11 @@ impl Value {
             Self::Unknown => String::new(),
             Self::Text(text) | Self::Name(text) => guard_text(&text).into_owned(),
             Self::Whole(number) => number.to_string(),
-            Self::Real(number) | Self::Share(number) => number.to_string(),
+            Self::Real(number) | Self::Share(number) | Self::Worded(number, _) => number.to_string(),
+            Self::List(items) => {
+                let item = |item: Self| if item == Self::Unknown { "-".into() } else { item.into_csv() };
+                guard_text(&items.into_iter().map(item).collect::<Vec<_>>().join(" ")).into_owned()
+            }
             Self::Flag(flag) => flag.to_string(),
         }
     }
@@ -65,6 +83,8 @@ impl Value {
             Self::Real(number) if number.abs() < 10.0 => format!("{number:.2}"),
             Self::Real(number) => format!("{number:.1}"),
             Self::Share(share) => percent(share),
+            Self::List(items) => items.into_iter().map(Self::into_display).collect::<Vec<_>>().join(" / "),
+            Self::Worded(_, words) => words.to_owned(),
             Self::Flag(flag) => (if flag { "yes" } else { "no" }).to_owned(),
         }
     }

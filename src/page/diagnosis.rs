@@ -10,7 +10,9 @@ use super::{Page, Section};
 use crate::output::shortened;
 use crate::reports::diagnosis::overview;
 use crate::reports::findings;
+use crate::reports::teams::diagnosis_totals;
 use crate::reports::words::{counted, duration};
+use crate::teams::TeamFlags;
 
 const STAGES_SHOWN: usize = 30;
 const USUAL_COLOUR: usize = 0;
@@ -41,12 +43,24 @@ struct StageBar {
     tooltip: String,
 }
 
-pub fn diagnoses(all: &[Diagnosis], top: usize) -> Page {
-    let shown = &all[..top.min(all.len())];
-    let setting = if all.len() > 1 { overview(all, shown.len()) } else { String::new() };
-    let mut page = Page { title: "diagnosis", setting, ..Page::default() };
-    for diagnosis in shown {
-        add_job(&mut page, diagnosis);
+/// `top` is the most jobs to show for each team.
+pub fn diagnoses(all: &[Diagnosis], flags: &TeamFlags, top: usize) -> Page {
+    let mut page = Page { title: "diagnosis", ..Page::default() };
+    let teams = flags.teams(all);
+    if let Some(by) = flags.by {
+        page.add_table("Totals", "", &diagnosis_totals(by, flags, &teams));
+    }
+    for team in &teams {
+        let overview = overview(team, top).unwrap_or_default();
+        match flags.by {
+            Some(by) => {
+                page.sections.push(Section { title: by.title(team), text: overview, ..Section::default() })
+            }
+            None => page.setting = overview,
+        }
+        for (_, diagnosis) in team.jobs.iter().take(top) {
+            add_job(&mut page, diagnosis);
+        }
     }
     page.caveats.push(
         "Costs, and times with other numbers of executors, are simulated: the logged tasks are replayed, each as \
@@ -61,6 +75,20 @@ pub fn add_job(page: &mut Page, diagnosis: &Diagnosis) {
     let time = diagnosis.time.as_ref().map(|time| findings::time_spent(job, time));
     let limitation = findings::limitation(diagnosis).map(str::to_owned);
     let sentences = [Some(findings::summary(job)), time, findings::changes(diagnosis), limitation];
+    page.sections.push(Section {
+        title: shortened(&findings::job_name(job)),
+        text: sentences.into_iter().flatten().collect::<Vec<_>>().join(" "),
+        remedies: Some(remedies(diagnosis)),
+        ..Section::default()
+    });
+    let Some(trace) = &diagnosis.trace else { return };
+    add_stages(page, diagnosis, &trace.stages);
+    add_use(page, job, trace);
+    add_scaling(page, diagnosis);
+}
+
+pub(super) fn remedies(diagnosis: &Diagnosis) -> Vec<Remedy> {
+    let job = diagnosis.job;
     let remedies = diagnosis.findings.iter().map(|finding| Remedy {
         title: findings::title(finding),
         cost: findings::cost(finding),
@@ -68,16 +96,7 @@ pub fn add_job(page: &mut Page, diagnosis: &Diagnosis) {
         action: findings::remedy(diagnosis, finding),
         settings: findings::settings(job, finding),
     });
-    page.sections.push(Section {
-        title: shortened(&findings::job_name(job)),
-        text: sentences.into_iter().flatten().collect::<Vec<_>>().join(" "),
-        remedies: Some(remedies.collect()),
-        ..Section::default()
-    });
-    let Some(trace) = &diagnosis.trace else { return };
-    add_stages(page, diagnosis, &trace.stages);
-    add_use(page, job, trace);
-    add_scaling(page, diagnosis);
+    remedies.collect()
 }
 
 fn add_stages(page: &mut Page, diagnosis: &Diagnosis, all: &[ExecutedStage]) {

@@ -2,6 +2,7 @@
 //! everything that it is given.
 
 mod accuracy;
+mod advice;
 mod chart;
 mod diagnosis;
 mod replays;
@@ -15,6 +16,8 @@ use yarnwise_storage::replace_file;
 
 use crate::output::{Grid, note};
 pub use accuracy::{AccuracyReport, evaluation};
+use advice::JobCard;
+pub use advice::advice;
 use chart::Chart;
 use diagnosis::{Remedy, StageBars};
 pub use diagnosis::{add_job, diagnoses};
@@ -48,7 +51,10 @@ struct Section {
     stages: Option<StageBars>,
     /// A section that opens one job's diagnosis has that job's findings, which may be none.
     remedies: Option<Vec<Remedy>>,
+    job: Option<JobCard>,
     table: Vec<Vec<(String, bool)>>,
+    /// Each row starts with the rank of a job that has a card on this page.
+    links_to_jobs: bool,
     rows_left_out: usize,
 }
 

@@ -37,7 +37,7 @@ pub fn whatif(report: &WhatifReport, accuracy: Option<&AccuracyReport>) -> Page 
     let mut page = Page {
         title: "What-if report",
         setting: period(report),
-        is_yes: verdict.as_ref().filter(|_| report.smallest.is_none()).map(|verdict| verdict.is_yes),
+        is_yes: verdict.as_ref().filter(|_| report.smallest.is_none()).and_then(|verdict| verdict.is_yes),
         verdict: report.headline(verdict.as_ref()),
         warnings: report.warnings(),
         cards: cards(report),

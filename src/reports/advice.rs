@@ -3,10 +3,10 @@
 use std::io;
 
 use serde_json::json;
-use yarnwise_analysis::{PasteSettings, settings};
 use yarnwise_domain::{Explanation, Framework, Submission};
 use yarnwise_scheduler::{Advice, StageAdvice, Step};
-use yarnwise_text::{template, without_hive_stage};
+use yarnwise_settings::{advice_settings, is_part_of_a_query, paste_settings};
+use yarnwise_text::template;
 
 use crate::flags::Format;
 use crate::output::{Column, Sheet, column, note, percent, print, print_json, printable};
@@ -17,7 +17,7 @@ type StepRow<'a> = (StageRow<'a>, &'a Step<Explanation>);
 pub(super) const OTHER_OPTIONS: &str = "The job has more JVM options, which yarnwise does not keep since they may hold \
     passwords. Add them to the list above, which replaces the job's own.";
 pub(super) const FEWER_EXECUTORS: &str =
-    "Or first, at its present memory, since fewer executors each run more tasks:";
+    "Or try fewer executors first. Each then runs more tasks, so keep its present memory:";
 const WHOLE_QUERY: &str = "Hive's settings apply to every job of a query, and this is only one of them. \
     `yarnwise advise LOGS` gives settings that suit them all.";
 pub(super) const RANGE_KEYS: [[&str; 4]; 3] = [
@@ -63,29 +63,16 @@ pub fn show_one(format: Format, sketch: &Submission, advice: &Advice<Explanation
     let steps = Sheet::new("steps", steps);
     let with_driver = || advice.stages.iter().chain(&advice.driver);
     let step_rows = with_driver().flat_map(|stage| stage.steps.iter().map(move |step| (stage, step)));
-    let is_part_of_a_query =
-        advice.framework.is_hive() && without_hive_stage(&sketch.name) != sketch.name.trim_end();
-    let settings = if is_part_of_a_query {
-        PasteSettings::default()
-    } else {
-        let driver = advice.driver.iter().filter(|driver| driver.jvm.heap_mb.is_some());
-        settings(
-            advice.framework,
-            advice.stages.iter().chain(driver).map(|stage| (&stage.request, stage.pasted_sizes())),
-        )
-    };
+    let settings = advice_settings(&sketch.name, advice);
     let apart = advice.stages.iter().filter(|stage| stage.sizes_with_executors() != stage.pasted_sizes());
-    let executor_settings = yarnwise_analysis::settings(
-        advice.framework,
-        apart.map(|stage| (&stage.request, stage.sizes_with_executors())),
-    )
-    .text;
+    let executor_settings =
+        paste_settings(advice.framework, apart.map(|stage| (&stage.request, stage.sizes_with_executors())))
+            .text;
     let similar_jobs = advice.similar_jobs.iter().map(|job| json!({ "user": job.user, "name": job.name }));
     match format {
         Format::Csv => sizes.print(format, &advice.stages),
         Format::Json => print_json(&json!({
             "job_type": advice.job_type,
-            "queue": advice.job_type,
             "confidence": advice.confidence,
             "type_reason": advice.type_reason.text,
             "open_ended": advice.is_open_ended,
@@ -104,10 +91,7 @@ pub fn show_one(format: Format, sketch: &Submission, advice: &Advice<Explanation
                 (advice.confidence > 0.0).then(|| format!("confidence {}, ", percent(advice.confidence)));
             let job_type = &advice.job_type;
             let reason = &advice.type_reason.text;
-            print(printable(&format!(
-                "Type and queue: {job_type} ({}{reason})",
-                confidence.unwrap_or_default()
-            )))?;
+            print(printable(&format!("Type: {job_type} ({}{reason})", confidence.unwrap_or_default())))?;
             if let Some(reason) = &advice.withheld {
                 print(printable(&format!("The server would not apply these sizes: {}.", reason.text)))?;
             }
@@ -133,7 +117,7 @@ pub fn show_one(format: Format, sketch: &Submission, advice: &Advice<Explanation
             if settings.drops_options {
                 print(format_args!("\n{OTHER_OPTIONS}"))?;
             }
-            if is_part_of_a_query {
+            if is_part_of_a_query(advice.framework, &sketch.name) {
                 print(format_args!("\n{WHOLE_QUERY}"))?;
             }
             Ok(())

@@ -7,59 +7,100 @@ use yarnwise_analysis::{Diagnosis, Finding, ScalingPoint};
 use yarnwise_sizing::properties::Property;
 
 use super::findings;
-use super::words::{counted, duration};
+use super::teams::diagnosis_totals;
+use super::words::{counted, duration, number};
 use crate::flags::Format;
 use crate::output::{Sheet, Value, column, print, print_json, printable, shortened};
+use crate::teams::{Listed, Team, TeamFlags};
 
 type FindingRow<'a> = (&'a Diagnosis<'a>, &'a Finding);
 
-pub fn show_diagnoses(format: Format, diagnoses: &[Diagnosis], top: usize) -> io::Result<()> {
-    let shown = &diagnoses[..top.min(diagnoses.len())];
-    match format {
-        Format::Json => print_json(&json!({ "jobs": shown.iter().map(to_json).collect::<Vec<_>>() })),
-        Format::Csv => {
-            let rows = shown.iter().flat_map(|one| one.findings.iter().map(move |finding| (one, finding)));
+/// `top` is the most jobs to show for each team.
+pub fn show_diagnoses(
+    format: Format,
+    diagnoses: &[Diagnosis],
+    flags: &TeamFlags,
+    top: usize,
+) -> io::Result<()> {
+    let teams = flags.teams(diagnoses);
+    let groups = flags.by.map(|by| diagnosis_totals(by, flags, &teams));
+    let shown = teams.iter().flat_map(|team| team.jobs.iter().take(top)).map(|&(_, one)| one);
+    match (format, groups) {
+        (Format::Json, groups) => {
+            let mut object = json!({ "jobs": shown.map(|one| to_json(one, flags)).collect::<Vec<_>>() });
+            if let Some(groups) = groups {
+                object["groups"] = groups.json().into();
+            }
+            print_json(&object)
+        }
+        (Format::Csv, Some(groups)) => groups.print_csv(),
+        (Format::Csv, None) => {
+            let rows = shown.flat_map(|one| one.findings.iter().map(move |finding| (one, finding)));
             finding_sheet().print(format, rows)
         }
-        Format::Table => {
-            if diagnoses.len() > 1 {
-                print(format_args!("{}\n", overview(diagnoses, shown.len())))?;
+        (Format::Table, groups) => {
+            if let Some(groups) = groups {
+                print(format_args!("{}\n", groups.text()))?;
             }
-            for (index, diagnosis) in shown.iter().enumerate() {
+            for (index, team) in teams.iter().enumerate() {
                 if index > 0 {
                     print("")?;
                 }
-                show_one(diagnosis)?;
+                show_team(team, flags, top)?;
             }
             Ok(())
         }
     }
 }
 
-/// `shown` is the number of jobs that follow this text.
-pub fn overview(diagnoses: &[Diagnosis], shown: usize) -> String {
-    let unhealthy = diagnoses.iter().filter(|diagnosis| !diagnosis.findings.is_empty()).count();
-    let verdict = match unhealthy {
+fn show_team(team: &Team<Diagnosis>, flags: &TeamFlags, top: usize) -> io::Result<()> {
+    if let Some(by) = flags.by {
+        print(format_args!("{}\n", printable(&by.title(team))))?;
+    }
+    if let Some(overview) = overview(team, top) {
+        print(format_args!("{overview}\n"))?;
+    }
+    for (index, (_, diagnosis)) in team.jobs.iter().take(top).enumerate() {
+        if index > 0 {
+            print("")?;
+        }
+        show_one(diagnosis, flags)?;
+    }
+    Ok(())
+}
+
+/// Returns `None` for a single job, which needs no overview.
+pub fn overview(team: &Team<Diagnosis>, top: usize) -> Option<String> {
+    let jobs = team.jobs.len();
+    let verdict = match team.jobs.iter().filter(|(_, one)| !one.findings.is_empty()).count() {
         0 => "none has a finding".to_owned(),
         1 => "1 has findings".to_owned(),
-        count => format!("{count} have findings, and the costliest come first"),
+        count => format!("{count} have findings"),
     };
-    let rest = if shown < diagnoses.len() {
-        format!(" {shown} are shown; --top or --job shows others.")
+    let rest = if top < jobs {
+        format!(" The list stops at {top}; --top or --job shows others.")
     } else {
         String::new()
     };
-    format!("Of {}, {verdict}.{rest}", counted(diagnoses.len(), "job"))
+    (jobs > 1).then(|| format!("Of {}, {verdict}.{rest}", counted(jobs, "job")))
 }
 
-fn show_one(diagnosis: &Diagnosis) -> io::Result<()> {
+/// Prices the job's costliest finding, if prices were given.
+pub fn worth(diagnosis: &Diagnosis, flags: &TeamFlags) -> Option<String> {
+    let money = flags.money(diagnosis.gain()).filter(|&money| money > 0.0)?;
+    Some(format!("Its costliest finding is worth about {} {}.", number(money), flags.currency))
+}
+
+fn show_one(diagnosis: &Diagnosis, flags: &TeamFlags) -> io::Result<()> {
     let job = diagnosis.job;
     let say = |indent: usize, text: &str| print(format_args!("{:indent$}{}", "", printable(text)));
     say(0, &shortened(&findings::job_name(job)))?;
     say(2, &findings::summary(job))?;
     let time = diagnosis.time.as_ref().map(|time| findings::time_spent(job, time));
     let limitation = findings::limitation(diagnosis).map(str::to_owned);
-    for sentence in [time, findings::changes(diagnosis), limitation].into_iter().flatten() {
+    for sentence in
+        [time, findings::changes(diagnosis), limitation, worth(diagnosis, flags)].into_iter().flatten()
+    {
         say(2, &sentence)?;
     }
     if diagnosis.findings.is_empty() {
@@ -90,6 +131,7 @@ fn finding_sheet<'a>() -> Sheet<'a, FindingRow<'a>> {
     let columns = [
         column("job_id", "", |(one, _): &FindingRow| one.job.submission.job_id.clone()),
         column("user", "", |(one, _): &FindingRow| one.job.submission.user.clone()),
+        column("queue", "", |(one, _): &FindingRow| one.job.submission.queue.clone()),
         column("name", "", |(one, _): &FindingRow| findings::job_name(one.job)),
         column("code", "", |(_, finding): &FindingRow| finding.evidence.code()),
         column("stage", "", |(_, finding): &FindingRow| finding.stage.clone()),
@@ -116,7 +158,7 @@ fn settings_json<'a>(properties: impl IntoIterator<Item = &'a Property>) -> Map<
     properties.into_iter().map(|(key, value)| (key.clone(), value.as_str().into())).collect()
 }
 
-fn to_json(diagnosis: &Diagnosis) -> Json {
+fn to_json(diagnosis: &Diagnosis, flags: &TeamFlags) -> Json {
     let job = diagnosis.job;
     let findings = diagnosis.findings.iter().map(|finding| {
         json!({
@@ -152,6 +194,9 @@ fn to_json(diagnosis: &Diagnosis) -> Json {
         "status": job.outcome.status.name(),
         "seconds": job.outcome.finish_time.map(|finish| finish.seconds_since(job.submission.submit_time)),
         "time": time,
+        "cost_gb_hours": diagnosis.worst_gb_hours(),
+        "cost_vcore_hours": diagnosis.worst_vcore_hours(),
+        "cost_money": flags.money(diagnosis.gain()),
         "findings": findings.collect::<Vec<_>>(),
         "settings": settings_json(diagnosis.settings()),
         "usual_runs": diagnosis.usual_runs,

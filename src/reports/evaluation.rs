@@ -95,10 +95,7 @@ pub fn findings(evaluation: &Evaluation) -> Vec<String> {
             number(waste),
             beside.unwrap_or_default()
         ),
-        format!(
-            "{} of first attempts would have been killed for memory, and run again larger.",
-            percent(kills)
-        ),
+        format!("{} of first attempts would have been killed for memory.", percent(kills)),
     ]
 }
 

@@ -1,7 +1,8 @@
 //! Puts a diagnosis into sentences: where the time went, each finding with its cost and remedy, and what changed.
 
-use yarnwise_analysis::{Change, Diagnosis, Evidence, Finding, RunMeasure, TimeSpent, format_property};
+use yarnwise_analysis::{Change, Diagnosis, Evidence, Finding, RunMeasure, TimeSpent};
 use yarnwise_domain::{Framework, Job, Shortage, Status};
+use yarnwise_settings::format_property;
 use yarnwise_text::without_secrets;
 
 use super::words::{bytes, counted, duration, durations, number};

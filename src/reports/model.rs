@@ -87,7 +87,7 @@ pub fn gaps(ModelFile { summary, model, .. }: &ModelFile) -> Vec<String> {
     for (target, stages) in Target::ALL.into_iter().zip(summary.measured_stages) {
         let name = target.name();
         match stages {
-            0 => gaps.push(format!("{name}, which no successful job shows: requests stand")),
+            0 => gaps.push(format!("{name}, which no successful job records: jobs keep what they request")),
             1..MIN_EXAMPLES => gaps.push(format!(
                 "{name} of new jobs, from {stages} of the {MIN_EXAMPLES} stages needed: recurring jobs go by their own runs"
             )),

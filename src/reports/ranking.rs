@@ -1,50 +1,78 @@
-//! Ranks recurring jobs by the memory that they could save, each with its evidence and its next settings.
+//! Lists recurring jobs by what resizing them would save, each with its evidence and its next settings.
 
-use std::collections::BTreeSet;
 use std::io;
 
+use serde_json::json;
 use yarnwise_analysis::{JobSaving, StageSaving};
-use yarnwise_domain::Framework;
 
-use super::advice::{FEWER_EXECUTORS, OTHER_OPTIONS, describe_step};
-use super::words::{counted, listed};
+use super::next_steps::{how_to_apply, last_run, next_steps, reason};
+use super::teams::saving_totals;
+use super::words::{counted, number};
 use crate::flags::Format;
-use crate::output::{Sheet, Value, column, print, printable, shortened};
+use crate::output::{Sheet, Value, column, print, print_json, printable, shortened};
+use crate::teams::{GroupBy, Listed, RankBy, TeamFlags, total};
 
-const WHERE_TO_PASTE: [(Framework, &str); 5] = [
-    (
-        Framework::Spark,
-        "Spark's settings go after the job's own options, and before its file. Sizes in its code outrank them.",
-    ),
-    (
-        Framework::MapReduce,
-        "MapReduce's settings go after the job's own -D options, and before its arguments.",
-    ),
-    (Framework::Hive, "Hive's settings go just before the query."),
-    (Framework::HiveOnTez, "Hive's settings for Tez go just before the query."),
-    (
-        Framework::Tez,
-        "Tez's settings go after the job's own -D options. A vertex that sets its own size ignores them.",
-    ),
-];
+pub type RankedJob<'a> = (usize, &'a JobSaving);
 
-type RankedJob<'a> = (usize, &'a JobSaving);
+/// `top` is the most jobs to show for each team.
+pub fn show_savings(format: Format, savings: &[JobSaving], flags: &TeamFlags, top: usize) -> io::Result<()> {
+    let teams = flags.teams(savings);
+    let groups = flags.by.map(|by| saving_totals(by, flags, &teams));
+    let sheet = sheet(savings, flags);
+    let shown = || teams.iter().flat_map(|team| team.jobs.iter().copied().take(top));
+    match (format, &groups) {
+        (Format::Json | Format::Csv, None) => return sheet.print(format, shown()),
+        (Format::Json, Some(groups)) => {
+            return print_json(&json!({ "groups": groups.json(), "savings": sheet.json(shown()) }));
+        }
+        (Format::Csv, Some(groups)) => return groups.print_csv(),
+        (Format::Table, None) => {}
+        (Format::Table, Some(groups)) => print(format_args!("{}\n", groups.text()))?,
+    }
+    for team in &teams {
+        if let Some(by) = flags.by {
+            print(format_args!("{}\n", printable(&by.title(team))))?;
+        }
+        let rows = || team.jobs.iter().copied().take(top);
+        print(format_args!("{}\n\n{}", sheet.table(rows()), printable(&totals(&team.jobs, flags))))?;
+        if team.jobs.len() > top {
+            print(format_args!("The list stops at {top}; --top shows more."))?;
+        }
+        for (rank, job) in rows() {
+            print(format_args!(
+                "\n{}",
+                printable(&format!("{rank}. {}, {}", shortened(&job.name), last_run(job)))
+            ))?;
+            for step in next_steps(job) {
+                print(printable(format!("   {} {}", step.text, step.settings).trim_end()))?;
+            }
+        }
+        print("")?;
+    }
+    how_to_apply(&shown().map(|(_, job)| job).collect::<Vec<_>>()).into_iter().try_for_each(print)
+}
 
-pub fn show_savings(format: Format, savings: &[JobSaving], top: usize) -> io::Result<()> {
-    let saves_vcores = savings.iter().any(|job| job.saved_vcore_hours > 0.0);
+/// A table leaves out the columns that would tell nothing about these jobs.
+pub fn sheet<'a>(savings: &[JobSaving], flags: &'a TeamFlags) -> Sheet<'a, RankedJob<'a>> {
+    let heading = |text, is_shown: bool| if is_shown { text } else { "" };
+    let any = |holds: &dyn Fn(&JobSaving) -> bool| savings.iter().any(holds);
+    let has_queues = flags.by != Some(GroupBy::Queue) && any(&|job| job.queue != savings[0].queue);
+    let has_failures = flags.rank_by == RankBy::Failures || any(&|job| job.failures > 0);
     let columns = [
         column("rank", "#", |&(rank, _): &RankedJob| rank),
-        column("user", "User", |(_, job): &RankedJob| Value::name(&job.user)),
+        column("user", heading("User", flags.by != Some(GroupBy::User)), |(_, job): &RankedJob| {
+            Value::name(&job.user)
+        }),
         column("name", "Job", |(_, job): &RankedJob| Value::name(&job.name)),
         column("runs", "Runs", |(_, job): &RankedJob| job.runs),
         column("kills", "Kills", |(_, job): &RankedJob| job.kills),
         column("last_run", "", |(_, job): &RankedJob| job.last_run.to_string()),
         column("last_job_id", "", |(_, job): &RankedJob| job.last_job_id.clone()),
-        column("stages", "", |(_, job): &RankedJob| by_stage(job, |stage| stage.request.name.clone())),
+        column("stages", heading("Stages", any(&|job| job.stages.len() > 1)), |(_, job): &RankedJob| {
+            by_stage(job, |stage| stage.request.name.clone())
+        }),
         column("peak_mb", "Peak (MiB)", |(_, job): &RankedJob| {
-            let is_measured = job.stages.iter().any(|stage| stage.peak_mb.is_some());
-            is_measured
-                .then(|| by_stage(job, |stage| stage.peak_mb.map_or("-".into(), |peak| format!("{peak:.0}"))))
+            by_stage(job, |stage| stage.peak_mb.map(|peak| peak.round() as u64))
         }),
         column("requested_mb", "Asks (MiB)", |(_, job): &RankedJob| {
             by_stage(job, |stage| stage.request.containers.memory_mb.unwrap_or(0))
@@ -56,11 +84,13 @@ pub fn show_savings(format: Format, savings: &[JobSaving], top: usize) -> io::Re
         column("needed_mb", "", |(_, job): &RankedJob| by_stage(job, |stage| stage.needed_mb)),
         column("step_mb", "", |(_, job): &RankedJob| job.stages.first().map(|stage| stage.step_mb)),
         column("held_gb_hours", "Held (GiB-h)", |(_, job): &RankedJob| job.held_gb_hours),
-        column("saved_gb_hours", "Saved (GiB-h)", |(_, job): &RankedJob| job.saved_gb_hours),
+        column("saved_gb_hours", "Could save (GiB-h)", |(_, job): &RankedJob| {
+            Value::saving(job.saved_gb_hours)
+        }),
         column("held_vcore_hours", "", |(_, job): &RankedJob| job.held_vcore_hours),
         column(
             "saved_vcore_hours",
-            if saves_vcores { "Saved (vcore-h)" } else { "" },
+            heading("Could save (vcore-h)", any(&|job| job.saved_vcore_hours > 0.0)),
             |(_, job): &RankedJob| job.saved_vcore_hours,
         ),
         column("executors", "", |(_, job): &RankedJob| job.executors.as_ref().map(|own| own.held)),
@@ -82,110 +112,36 @@ pub fn show_savings(format: Format, savings: &[JobSaving], top: usize) -> io::Re
         column("reason", "", |(_, job): &RankedJob| reason(job)),
         column("settings", "", |(_, job): &RankedJob| job.settings().text),
         column("drops_java_options", "", |(_, job): &RankedJob| Value::Flag(job.settings().drops_options)),
+        column("saved_money", heading("Could save (money)", flags.has_prices()), |(_, job): &RankedJob| {
+            flags.money(job.gain()).map(Value::saving)
+        }),
+        column("failures", heading("Failed", has_failures), |(_, job): &RankedJob| job.failures),
+        column("queue", heading("Queue", has_queues), |(_, job): &RankedJob| Value::name(&job.queue)),
     ];
-    let rows = || (1..).zip(savings.iter().take(top));
-    Sheet::new("savings", columns).print(format, rows())?;
-    if format != Format::Table {
-        return Ok(());
-    }
-    print(format_args!("\n{}", totals(savings)))?;
-    for (rank, job) in rows() {
-        show_job(rank, job)?;
-    }
-    print("")?;
-    let stages = rows().flat_map(|(_, job)| &job.stages);
-    let steps: BTreeSet<String> =
-        stages.map(|stage| describe_step(stage.step_mb, &stage.step_reason)).collect();
-    if !steps.is_empty() {
-        print(format_args!("Sizes are rounded up to {}.", Vec::from_iter(steps).join("; or to ")))?;
-    }
-    for (framework, hint) in WHERE_TO_PASTE {
-        if rows().any(|(_, job)| job.framework == framework && !job.settings().text.is_empty()) {
-            print(hint)?;
-        }
-    }
-    if rows().any(|(_, job)| job.framework == Framework::Other) {
-        print("Settings need a framework: give --framework, or a `framework` column.")?;
-    }
-    Ok(())
+    Sheet::new("savings", columns)
 }
 
-fn by_stage<T: ToString>(job: &JobSaving, part: impl Fn(&StageSaving) -> T) -> String {
-    job.stages.iter().map(|stage| part(stage).to_string()).collect::<Vec<_>>().join(" ")
+fn by_stage<V: Into<Value>>(job: &JobSaving, part: impl Fn(&StageSaving) -> V) -> Value {
+    Value::List(job.stages.iter().map(|stage| part(stage).into()).collect())
 }
 
-fn reason(job: &JobSaving) -> String {
-    match &job.stages[..] {
-        [first, rest @ ..] if rest.iter().all(|stage| stage.why == first.why) => first.why.text.clone(),
-        stages => {
-            let each = stages.iter().map(|stage| format!("{}: {}", stage.request.name, stage.why.text));
-            each.collect::<Vec<_>>().join("; ")
-        }
-    }
-}
-
-/// Sums up all jobs. Those that need more memory are counted apart, so that they do not cancel the savings.
-fn totals(savings: &[JobSaving]) -> String {
-    let held: f64 = savings.iter().map(|job| job.held_gb_hours).sum();
-    let saved: f64 = savings.iter().map(|job| job.saved_gb_hours.max(0.0)).sum();
-    let jobs = counted(savings.len(), "recurring job");
-    let mut parts =
-        vec![format!("{jobs} held {held:.1} GiB-hours, of which {saved:.1} could be saved at the targets")];
-    match savings.iter().filter(|job| job.saved_gb_hours < 0.0).count() {
-        0 => {}
-        1 => parts.push("1 needs more memory than it asks for".into()),
-        short => parts.push(format!("{short} need more memory than they ask for")),
-    }
-    parts.join("; ") + "."
-}
-
-fn show_job(rank: usize, job: &JobSaving) -> io::Result<()> {
-    let heading =
-        format!("{rank}. {}, last run {} as {}", shortened(&job.name), job.last_run, job.last_job_id);
-    print(format_args!("\n{}", printable(&heading)))?;
-    let is_unchanged = |stage: &StageSaving| Some(stage.target_mb) == stage.request.containers.memory_mb;
-    let settings = job.settings();
-    let verdict = if job.stages.iter().all(is_unchanged) && settings.text.is_empty() {
-        "Stays as it is"
-    } else if job.stages.iter().all(is_unchanged) && job.framework == Framework::Spark {
-        "Its executors' size stays"
+/// Sums up these jobs. Those that need more memory are counted apart, so that they do not cancel the savings.
+pub fn totals(jobs: &[RankedJob], flags: &TeamFlags) -> String {
+    let jobs = || jobs.iter().map(|&(_, job)| job);
+    let held = number(jobs().map(|job| job.held_gb_hours).sum());
+    let gain = total(jobs());
+    let saved = if gain.gb_hours > 0.0 {
+        format!(", of which {} could be saved", number(gain.gb_hours))
     } else {
-        "Target"
+        String::new()
     };
-    print(printable(&format!("   {verdict}: {}.", reason(job))))?;
-    if let Some(driver) = &job.driver {
-        let asked_mb = driver.request.containers.memory_mb.unwrap_or(0);
-        let change = if is_unchanged(driver) {
-            "stays at".to_owned()
-        } else {
-            format!("goes from {asked_mb} MiB towards")
-        };
-        print(printable(&format!("   Its driver {change} {} MiB: {}.", driver.target_mb, driver.why.text)))?;
+    let mut text = format!("{} held {held} GiB-hours{saved}.", counted(jobs().count(), "recurring job"));
+    if let Some(money) = flags.money(gain).filter(|&money| money > 0.0) {
+        text += &format!(" The savings are worth {} {}.", number(money), flags.currency);
     }
-    if let Some(executors) = &job.executors {
-        let held = counted(executors.held as usize, "executor");
-        print(format_args!(
-            "   It had {held}. Beyond {}, more would save under 5% of its time.",
-            executors.count.useful
-        ))?;
+    match jobs().filter(|job| job.saved_gb_hours < 0.0).count() {
+        0 => text,
+        1 => text + " 1 needs more memory than it asks for.",
+        short => format!("{text} {short} need more memory than they ask for."),
     }
-    let capped = job.stages.iter().filter(|stage| stage.is_capped);
-    let needs: Vec<String> = capped.map(|stage| format!("{} MiB", stage.needed_mb)).collect();
-    if !needs.is_empty() {
-        print(format_args!(
-            "   It needs {}, which is more than the largest container allowed. If its logs have that wrong, give --cluster or --max-memory.",
-            listed(&needs)
-        ))?;
-    }
-    if !settings.text.is_empty() {
-        print(format_args!("   Next run: {}", settings.text))?;
-    }
-    let alone = job.executor_settings().text;
-    if !alone.is_empty() {
-        print(format_args!("   {FEWER_EXECUTORS} {alone}"))?;
-    }
-    if settings.drops_options {
-        print(format_args!("   {OTHER_OPTIONS}"))?;
-    }
-    Ok(())
 }

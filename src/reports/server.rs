@@ -72,7 +72,10 @@ pub fn show_savings(format: Format, grouping: Grouping, savings: Vec<Saving>) ->
         column("requested_gb_hours", "Requested (GiB-h)", |row: &Saving| row.requested_gb_hours),
         column("advised_gb_hours", "Advised (GiB-h)", |row: &Saving| row.advised_gb_hours),
         column("saved_gb_hours", "", Saving::saved_gb_hours),
-        column("saved", "Saved", |row: &Saving| Value::share(row.saved_share())),
+        column("saved", "Saved", |row: &Saving| match row.saved_share() {
+            Some(share) if share < 0.0 => Value::saving(share),
+            share => Value::share(share),
+        }),
         column("slack", "Slack", |row: &Saving| Value::share(row.slack)),
         column("kills", "Kills", |row: &Saving| row.kills),
         column("kills_as_requested", "Kills as requested", |row: &Saving| row.kills_as_requested),

@@ -1,5 +1,7 @@
 //! Formats numbers, durations, lists and changes for use in English sentences.
 
+use yarnwise_domain::Timestamp;
+
 /// Formats a number with commas between thousands. Small fractions get decimals, for about three digits in
 /// all.
 pub fn number(value: f64) -> String {
@@ -30,6 +32,12 @@ fn in_unit_of(guide: f64, seconds: f64) -> String {
     let units = [(172_800.0, 86_400.0, "days"), (7200.0, 3600.0, "h"), (180.0, 60.0, "min")];
     let (_, length, unit) = units.into_iter().find(|unit| guide.abs() >= unit.0).unwrap_or((0.0, 1.0, "s"));
     format!("{} {unit}", number(seconds / length))
+}
+
+/// Formats a time to the minute, such as `2024-03-01 02:00 UTC`.
+pub fn minute(time: Timestamp) -> String {
+    let written: String = time.to_string().chars().take("2024-03-01T02:00".len()).collect();
+    format!("{} UTC", written.replace('T', " "))
 }
 
 pub fn bytes(count: f64) -> String {

@@ -11,27 +11,15 @@ mod spark;
 use std::ffi::OsString;
 use std::path::Path;
 
-use yarnwise_domain::{Framework, StageRequest, Submission};
+use yarnwise_domain::Submission;
 use yarnwise_hadoop::tags;
-use yarnwise_sizing::properties::Sizes;
+use yarnwise_settings::{StageSizing, run_tags};
 use yarnwise_text::without_secrets;
 
 pub use launch::{CommandExit, Launch};
 
 /// A name of this length fits in a YARN tag even if every byte has to be escaped.
 const MADE_UP_NAME_BYTES: usize = 28;
-/// By default, YARN refuses an application with more tags than this.
-const MOST_TAGS: usize = 10;
-
-/// The sizes that are advised for one stage.
-#[derive(Debug, Clone)]
-pub struct StageSizing {
-    /// What the command and its configuration ask for.
-    pub request: StageRequest,
-    pub sizes: Sizes,
-    /// Only live advice is applied. Otherwise the stage keeps its own sizes.
-    pub is_live: bool,
-}
 
 pub struct RecognisedJob {
     /// The submission, as far as the command and its configuration describe it.
@@ -62,30 +50,9 @@ impl RecognisedJob {
 
     /// Returns the command with the live advice applied. Other advice is only recorded in the job's tags.
     pub fn launch(&self, sizes: &[StageSizing]) -> Result<Launch, String> {
-        let theirs = self
-            .submitter
-            .tags()
-            .split(',')
-            .map(str::trim)
-            .filter(|tag| !tag.is_empty() && !tags::is_ours(tag));
-        let advice =
-            sizes.iter().map(|size| tags::advice_tag(&size.request, size.sizes.memory_mb, size.is_live));
-        let input = self.sketch.stages[0].input_bytes.filter(|_| self.sketch.framework == Framework::Spark);
-        // Everyone who can list applications sees their tags.
-        let name = tags::name_tag(&without_secrets(&self.sketch.name));
-        let features =
-            tags::feature_tags(&self.sketch.own_features).ok_or("a feature is too long for a YARN tag")?;
-        let ours = name.into_iter().chain(advice).chain(input.map(tags::input_tag)).chain(features);
-        let mut all: Vec<String> = theirs.map(str::to_owned).chain(ours).collect();
-        let task = &self.sketch.workflow_task;
-        if !task.is_empty() && all.len() < MOST_TAGS {
-            all.extend(tags::task_tag(task));
-        }
-        if all.len() > MOST_TAGS {
-            return Err("it has too many tags to take ours".into());
-        }
+        let tags = run_tags(&self.sketch, self.submitter.tags(), sizes)?;
         let live: Vec<StageSizing> = sizes.iter().filter(|size| size.is_live).cloned().collect();
-        self.submitter.launch(&live, &all.join(","))
+        self.submitter.launch(&live, &tags)
     }
 }
 

@@ -1,6 +1,6 @@
 //! `advise`, by each of its paths, and what must not leak or be overwritten on the way.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use yarnwise_domain::Timestamp;
 
 use crate::sandbox::Sandbox;
@@ -42,10 +42,7 @@ fn the_same_history_gives_the_same_advice_on_every_path() {
         [("ledger", 14336, 9216), ("scores", 23552, 23552), ("cache", 18022, 18022)]
     {
         let ranked = row(&ranking, name);
-        assert_eq!(
-            [&ranked["advised_mb"], &ranked["target_mb"]],
-            [&next_mb.to_string(), &target_mb.to_string()]
-        );
+        assert_eq!([&ranked["advised_mb"], &ranked["target_mb"]], [&json!([next_mb]), &json!([target_mb])]);
         for source in ["--model model".to_owned(), format!("--server {}", server.url)] {
             let advice = sandbox.json(&format!("advise {source} --name {name} --at 2030-01-01"));
             let stage = &advice["stages"][0];
@@ -79,7 +76,7 @@ fn a_ranked_job_shows_its_evidence_and_its_step_or_why_it_stays() {
     sandbox.write("jobs.csv", spark_history());
     let ranking = sandbox.json("advise jobs.csv");
     let killed = row(&ranking, "scores");
-    assert!(killed["runs"] == 30 && killed["kills"] == 1 && killed["peak_mb"] == "4400", "{killed}");
+    assert!(killed["runs"] == 30 && killed["kills"] == 1 && killed["peak_mb"] == json!([4400]), "{killed}");
     assert!(killed["last_job_id"] == "scores-29" && killed["last_run"] == Timestamp(29 * DAY).to_string());
     assert_eq!(killed["settings"], "--executor-memory 16384m --conf spark.executor.memoryOverhead=7168m");
     let full = row(&ranking, "cache");
@@ -113,8 +110,24 @@ fn requests_that_take_turns_under_one_name_are_ranked_apart_and_one_that_was_giv
             |row: &Value| format!("{} {} {}", row["advised_mb"], row["held_gb_hours"], row["saved_gb_hours"]);
         rows.iter().map(outline).collect::<Vec<_>>()
     };
-    assert_eq!(ranked([32768, 2048, 32768, 2048, 32768, 2048]), [r#""2048" 6.0 0.0"#, r#""32768" 96.0 0.0"#]);
-    assert_eq!(ranked([32768, 32768, 32768, 2048, 2048, 2048]), [r#""2048" 102.0 0.0"#]);
+    assert_eq!(ranked([32768, 2048, 32768, 2048, 32768, 2048]), ["[2048] 6.0 0.0", "[32768] 96.0 0.0"]);
+    assert_eq!(ranked([32768, 32768, 32768, 2048, 2048, 2048]), ["[2048] 102.0 0.0"]);
+}
+
+#[test]
+fn while_a_cut_in_executors_is_in_use_a_request_for_more_than_ever_stands() {
+    let sandbox = Sandbox::new();
+    let header =
+        "job_id,name,framework,stage,submit_time,tasks,task_seconds,requested_memory_mb,useful_executors\n";
+    let row =
+        |(day, tasks)| format!("{day},load,spark,executor,{},{tasks},600,4505,5\n", Timestamp(day * DAY));
+    sandbox.write("jobs.csv", header.to_owned() + &(0..).zip([20, 20, 5, 5]).map(row).collect::<String>());
+    sandbox.run("train jobs.csv --out model");
+    let advised = |tasks| {
+        sandbox.json(&format!("advise --model model --name load --tasks {tasks}"))["stages"][0]["executors"]
+            .clone()
+    };
+    assert_eq!([20, 100].map(advised), [json!(5), Value::Null]);
 }
 
 #[test]
@@ -201,7 +214,7 @@ fn a_kill_counts_on_every_path_though_its_log_has_no_end() {
     let server = sandbox.serve("--state state");
     assert_eq!(sandbox.json(&format!("observe jobs.csv --server {}", server.url))["learned"], 3);
     let ranked = sandbox.json("advise jobs.csv")["savings"][0].clone();
-    assert!(ranked["kills"] == 1 && ranked["advised_mb"] == "8192", "{ranked}");
+    assert!(ranked["kills"] == 1 && ranked["advised_mb"] == json!([8192]), "{ranked}");
     for source in ["--model model".to_owned(), format!("--server {}", server.url)] {
         assert_eq!(sandbox.json(&format!("advise {source} --name load"))["stages"][0]["memory_mb"], 8192);
     }

@@ -39,7 +39,7 @@ fn the_words_come_above_the_table_and_the_verdict_says_if_the_replay_is_far_from
     let far = ask(&workplace(90), "");
     assert!(
         far["summary"][0].as_str().unwrap().contains("only a guide")
-            && far["summary"][1].as_str().unwrap().starts_with("Trust this only so far")
+            && far["summary"][1].as_str().unwrap().starts_with("The replay is over 20% away")
             && far["realism"]["logged_mean_s"] == 90.0
     );
 }
@@ -135,7 +135,7 @@ fn a_model_that_has_seen_the_jobs_is_warned_of() {
     let sandbox = workplace(60);
     sandbox.run("train jobs.csv --out model");
     assert!(
-        ask(&sandbox, "--model model")["summary"].to_string().contains("trained on the period of 60 jobs")
+        ask(&sandbox, "--model model")["summary"].to_string().contains("trained on the days of 60 jobs")
     );
 }
 
@@ -159,8 +159,10 @@ fn every_command_has_an_example_and_a_slip_gets_a_suggestion() {
     let sandbox = workplace(60);
     let commands = |of: &str| {
         let help = sandbox.run(&format!("{of} --help"));
-        let listed =
-            help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+        // The top level lists its commands in groups, and the others under one heading.
+        let is_start = |line: &str| line == "Commands:" || line == "To start with:";
+        let lists = help.lines().skip_while(|line| !is_start(line)).take_while(|line| *line != "Options:");
+        let listed = lists.filter(|line| line.starts_with("  "));
         let names =
             listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
         names.filter(|name| *name != "help").map(|name| format!("{of} {name}")).collect::<Vec<_>>()
@@ -326,6 +328,16 @@ fn a_gain_that_a_stock_policy_also_gives_is_said_to_be_one_and_types_are_those_o
     let said = answer["summary"].to_string();
     assert!(said.contains("Do not rely") && said.contains("much of that gain: under FIFO"), "{said}");
     assert!(answer["groups"].to_string().contains("short-shuffle-heavy"));
+    assert!(answer["verdict"]["yes"].is_null() && said.starts_with("[\"Cannot tell"), "{said}");
+}
+
+#[test]
+fn a_change_to_a_cluster_that_is_only_guessed_gets_no_yes_or_no() {
+    let sandbox = Sandbox::new();
+    sandbox.write("jobs.csv", "job_id,submit_time,tasks,task_seconds\n1,2024-03-01T00:00:00Z,4,60\n");
+    let answer = sandbox.json("whatif jobs.csv --add-nodes 1");
+    assert!(answer["verdict"]["yes"].is_null() && answer["verdict"]["jobs"] == 1, "{answer}");
+    assert!(answer["summary"][0].as_str().unwrap().starts_with("Cannot tell, since no --cluster file"));
 }
 
 #[test]

@@ -127,7 +127,7 @@ fn a_short_history_is_told_what_it_could_not_teach() {
     let sandbox = Sandbox::new();
     sandbox.write("jobs.csv", daily(0..5, &[("nightly", "main", 1000)]));
     let (_, warnings) = sandbox.exits(0, "train jobs.csv --out model");
-    for gap in ["job types", "memory of new jobs, from 5 of the 20", "vcores, which no successful job shows"]
+    for gap in ["job types", "memory of new jobs, from 5 of the 20", "vcores, which no successful job records"]
     {
         assert!(warnings.contains(gap) && sandbox.run("inspect model").contains(gap), "{warnings}");
     }
@@ -142,7 +142,7 @@ fn pasted_settings_hold_a_rare_peak_and_are_withheld_above_the_cap() {
         sandbox.json(&format!("advise usual.csv rare.csv --framework mapreduce {flags}"))["savings"][0]
             .clone()
     };
-    assert!(row("")["advised_mb"].as_str().unwrap().parse::<u32>().unwrap() >= 3150);
+    assert!(row("")["advised_mb"][0].as_u64().unwrap() >= 3150);
     assert_eq!(
         (&row("--max-memory 2048")["advised_mb"], &row("--max-memory 2048")["settings"]),
         (&row("")["advised_mb"], &().into())

@@ -19,3 +19,5 @@ mod security;
 mod serving;
 mod spark_run;
 mod submitting;
+mod teams;
+mod wording;

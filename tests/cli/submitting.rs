@@ -248,7 +248,10 @@ fn spark_is_left_alone_if_its_files_cannot_be_found_or_its_history_shows_other_s
 
     // Its runs have asked for 4096 MiB, so the program itself must be setting that.
     let (command, said) = ran("--executor-memory 512m");
-    assert!(sizes_written(&command).is_empty() && said.contains("asked for others"), "{command}{said}");
+    assert!(
+        sizes_written(&command).is_empty() && said.contains("differ from this command"),
+        "{command}{said}"
+    );
 
     std::fs::remove_dir_all(sandbox.path("spark")).unwrap();
     let (command, said) = ran(SPARK);

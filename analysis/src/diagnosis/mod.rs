@@ -53,32 +53,36 @@ pub struct Diagnosis<'a> {
 }
 
 /// Diagnoses the jobs that are wanted, and takes all `jobs` as their history. They must be in order of
-/// submission. Without `executors`, a Spark job's curve gets points around its own number.
+/// submission. Without `executors`, a Spark job's curve gets points around its own number. The jobs with the
+/// greatest `weight` come first.
 pub fn diagnose<'a>(
     jobs: &'a [Job],
     is_wanted: impl Fn(&Job) -> bool + Sync,
     executors: &[u32],
+    weight: impl Fn(&Diagnosis) -> f64,
 ) -> Vec<Diagnosis<'a>> {
     let usual = UsualRuns::among(jobs);
     let wanted = jobs.par_iter().enumerate().filter(|(_, job)| is_wanted(job));
     let diagnoses = wanted.map(|(index, _)| (index, Diagnosis::of(jobs, index, &usual, executors)));
-    in_order_of_interest(diagnoses.collect(), &usual)
+    in_order_of_interest(diagnoses.collect(), &usual, weight)
 }
 
-/// Jobs with findings come first, by cost, and the latest of equals leads. A recurring job's other runs wait
+/// Healthy jobs come last, and the latest of equals leads. A recurring job's other runs wait
 /// until every job has had a turn, so that it cannot fill the top of the list.
 fn in_order_of_interest<'a>(
     mut diagnoses: Vec<(usize, Diagnosis<'a>)>,
     usual: &UsualRuns,
+    weight: impl Fn(&Diagnosis) -> f64,
 ) -> Vec<Diagnosis<'a>> {
+    let is_healthy = |one: &Diagnosis| one.findings.is_empty() && weight(one) == 0.0;
     diagnoses.sort_by(|(a_index, a), (b_index, b)| {
-        let by_health = a.findings.is_empty().cmp(&b.findings.is_empty());
-        by_health.then(b.worst_gb_hours().total_cmp(&a.worst_gb_hours())).then(b_index.cmp(a_index))
+        let by_weight = weight(b).total_cmp(&weight(a));
+        by_weight.then(is_healthy(a).cmp(&is_healthy(b))).then(b_index.cmp(a_index))
     });
     let mut seen = FxHashSet::default();
     let mut is_repeat = |index| usual.signature(index).is_some_and(|signature| !seen.insert(signature));
     let mut ranked: Vec<_> = diagnoses.into_iter().map(|(index, one)| (is_repeat(index), one)).collect();
-    ranked.sort_by_key(|(is_repeat, one)| (one.findings.is_empty(), *is_repeat));
+    ranked.sort_by_key(|(is_repeat, one)| (is_healthy(one), *is_repeat));
     ranked.into_iter().map(|(_, one)| one).collect()
 }
 
@@ -129,5 +133,12 @@ impl<'a> Diagnosis<'a> {
     /// Returns the cost of its costliest finding. Findings overlap, so their costs do not add up.
     pub fn worst_gb_hours(&self) -> f64 {
         self.findings.first().map_or(0.0, |finding| finding.gb_hours)
+    }
+
+    /// Returns the same cost in vcores, by the shape of the job's first container.
+    pub fn worst_vcore_hours(&self) -> f64 {
+        let containers = &self.job.submission.stages[0].containers;
+        let memory_gb = f64::from(containers.size().memory_mb().max(1) as u32) / 1024.0;
+        self.worst_gb_hours() * f64::from(containers.vcores.unwrap_or(1).max(1)) / memory_gb
     }
 }

@@ -18,6 +18,15 @@ pub(super) struct RecurringJob<'a> {
     pub members: Vec<Vec<&'a Job>>,
 }
 
+impl RecurringJob<'_> {
+    pub fn latest(&self) -> Option<&Job> {
+        self.members
+            .iter()
+            .filter_map(|runs| runs.last().copied())
+            .max_by_key(|job| job.submission.submit_time)
+    }
+}
+
 /// A run's masked name, and the run.
 type NamedJob<'a> = (String, &'a Job);
 

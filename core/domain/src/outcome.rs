@@ -134,6 +134,11 @@ impl Status {
     pub const ALL: [Self; 5] =
         [Self::Succeeded, Self::Failed, Self::OutOfMemory, Self::Killed, Self::Incomplete];
 
+    /// A job that someone stopped has not failed.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::OutOfMemory)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Succeeded => "succeeded",

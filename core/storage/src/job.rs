@@ -303,7 +303,7 @@ pub struct OutcomeRecord {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Status", rename_all = "snake_case")]
-enum StatusRecord {
+pub enum StatusRecord {
     Succeeded,
     Failed,
     OutOfMemory,

@@ -13,8 +13,9 @@ use crate::{Files, tez};
 pub(crate) const EMPTY: &str = "it is empty";
 const LONE_CONFIGURATION: &str =
     "it is a MapReduce configuration, which is read only through its job's history file";
-const UNKNOWN: &str =
-    "it is no log that yarnwise knows, and has no job_id or submit_time column; --column maps other headers";
+const UNKNOWN: &str = "it is no log or table that yarnwise knows";
+const OTHER_TABLE: &str =
+    "it looks like a table, but has no job_id or submit_time column; --column maps other headers";
 const OTHER_WORKBOOK: &str = "it is an old or encrypted Office file; save a table as .xlsx or CSV";
 const OTHER_CODEC: &str = "it is compressed with bzip2, xz or LZF; use gzip, zstd, lz4 or snappy";
 
@@ -94,8 +95,20 @@ pub(crate) fn recognise(head: &[u8], options: &TableOptions) -> Format {
     {
         Format::DaemonLog
     } else {
-        Format::Other(UNKNOWN)
+        Format::Other(if has_even_rows(text) { OTHER_TABLE } else { UNKNOWN })
     }
+}
+
+/// Returns whether most of the first lines have the same number of cells, and at least three.
+fn has_even_rows(text: &[u8]) -> bool {
+    let lines = || text.split(|&byte| byte == b'\n').filter(|line| !is_padding(line)).take(10);
+    let is_even = |delimiter: &u8| {
+        let counts: Vec<usize> = lines().map(|line| memchr::memchr_iter(*delimiter, line).count()).collect();
+        let is_usual =
+            |count: &usize| counts.iter().filter(|other| *other == count).count() > (counts.len() / 2).max(1);
+        counts.iter().any(|count| *count >= 2 && is_usual(count))
+    };
+    !text.contains(&0) && b",\t;|".iter().any(is_even)
 }
 
 fn holds(head: &[u8], text: &str) -> bool {
@@ -131,7 +144,9 @@ fn json_format(head: &[u8], options: &TableOptions) -> Format {
         _ if quoted.any(|key| options.is_required(key)) => Format::JsonTable,
         _ => {
             let known = OTHER_REPLIES.iter().find(|(keys, _)| keys.split(' ').any(|key| key == first_key));
-            Format::Other(known.map_or(UNKNOWN, |(_, reason)| reason))
+            // A table in JSON is a list of rows, or has a row on each line.
+            let has_rows = head.starts_with(b"[") || holds(head, "}\n{") || holds(head, "}\r\n{");
+            Format::Other(known.map_or(if has_rows { OTHER_TABLE } else { UNKNOWN }, |(_, reason)| reason))
         }
     }
 }

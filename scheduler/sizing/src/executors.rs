@@ -40,9 +40,12 @@ impl ExecutorCount {
         let count = if request.containers.is_dynamic { useful.max(request.tasks) } else { useful };
         let is_tried = latest.is_some_and(|latest| bound(latest) <= count);
         // An owner who asks for more executors, or for other cores, may have other work, so that runs once.
+        // While a cut is in use, only the runs before it show what the owner used to ask for.
+        let is_highest_yet =
+            !request.containers.is_dynamic && history.runs.iter().all(|run| request.tasks > run.input.tasks);
         let has_changed = latest.is_some_and(|latest| {
             let cores = |stage: &StageRequest| stage.containers.vcores.unwrap_or(1);
-            bound(request) > bound(latest) && !is_tried || cores(request) != cores(latest)
+            bound(request) > bound(latest) && (!is_tried || is_highest_yet) || cores(request) != cores(latest)
         });
         Some(Self {
             useful,

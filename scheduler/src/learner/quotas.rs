@@ -1,10 +1,11 @@
 //! Lists the quota table as rows: one for each job type, and one for each stage of a recurring job.
 
+use yarnwise_domain::Submission;
 use yarnwise_features::Signature;
 
 use super::Learner;
 use super::question::AdviceContext;
-use crate::Controls;
+use crate::{Advice, Controls};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum QuotaKind {
@@ -60,29 +61,38 @@ impl Learner {
         jobs.into_iter().map(|(signature, _)| signature).collect()
     }
 
-    pub fn most_run_signatures(&self, count: usize) -> Vec<Signature> {
-        let all = self.learned.online_stats.all_recurring();
-        let mut jobs: Vec<_> = all.map(|(signature, job)| (job.runs, signature)).collect();
-        jobs.sort_by_key(|&(runs, _)| std::cmp::Reverse(runs));
-        jobs.into_iter().take(count).map(|(_, signature)| signature).collect()
+    /// Returns every recurring job's signature, number of runs and latest submission.
+    pub fn recurring_jobs(&self) -> impl Iterator<Item = (Signature, u64, &Submission)> {
+        self.learned.online_stats.all_recurring().map(|(signature, job)| (signature, job.runs, &job.latest))
     }
 
-    /// Returns a row for each stage of a recurring job.
-    pub fn quotas_of(&self, signature: Signature, controls: &Controls) -> Vec<Quota> {
-        let Some(job) = self.learned.online_stats.by_signature(signature) else { return Vec::new() };
+    /// Returns a recurring job's latest submission, and the advice for a run that gives no input size, time or features.
+    pub fn standing_advice(
+        &self,
+        signature: Signature,
+        controls: &Controls,
+    ) -> Option<(&Submission, Advice)> {
+        let job = self.learned.online_stats.by_signature(signature)?;
         let mut next_run = self.identify(&job.latest);
         (next_run.signature, next_run.local_hour) = (Some(signature), None);
         let mut advice =
             self.advise_with(&next_run, AdviceContext { is_input_assumed: true, ..AdviceContext::default() });
         controls.apply(&job.latest, &mut advice);
-        let rows = advice.stages.into_iter().zip(&job.latest.stages).map(|(stage, request)| Quota {
+        advice.runs = job.runs;
+        Some((&job.latest, advice))
+    }
+
+    /// Returns a row for each stage of a recurring job.
+    pub fn quotas_of(&self, signature: Signature, controls: &Controls) -> Vec<Quota> {
+        let Some((latest, advice)) = self.standing_advice(signature, controls) else { return Vec::new() };
+        let rows = advice.stages.into_iter().zip(&latest.stages).map(|(stage, request)| Quota {
             kind: QuotaKind::Signature,
             job_type: advice.job_type.clone(),
             signature: Some(signature),
-            user: job.latest.user.clone(),
-            name: job.latest.name.clone(),
+            user: latest.user.clone(),
+            name: latest.name.clone(),
             stage: request.name.clone(),
-            runs: job.runs,
+            runs: advice.runs,
             share: None,
             memory_mb: Some(stage.memory_mb),
             needed_mb: Some(stage.needed_mb),

@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{StatusCode, Version, header};
+use axum::http::{Version, header};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use tonic::{Code, Status};
+use yarnwise_features::Signature;
 
 use super::connection::Connection;
 use crate::metrics::Metrics;
 use crate::rules::LiveRules;
 use crate::security::{Principal, Right, is_loopback_host};
+use crate::web;
 
 /// The part of a gate that all connections share.
 #[derive(Clone)]
@@ -40,7 +42,7 @@ enum RequiredRights {
 /// Returns the path's name in the metrics and the rights that it requires, or `None` for an unknown path.
 fn required_rights(path: &str) -> Option<(&'static str, RequiredRights)> {
     use Right::*;
-    const CALLS: [(&str, &[Right]); 14] = [
+    const CALLS: [(&str, &[Right]); 15] = [
         ("/yarnwise.v1.Yarnwise/Advise", &[Advise]),
         ("/yarnwise.v1.Yarnwise/PlaceBlocks", &[Advise, Schedule]),
         ("/yarnwise.v1.Yarnwise/Observe", &[Observe]),
@@ -53,12 +55,16 @@ fn required_rights(path: &str) -> Option<(&'static str, RequiredRights)> {
         ("/yarnwise.v1.Admin/RollBack", &[Admin]),
         ("/yarnwise.v1.Admin/SetSizing", &[Admin]),
         ("/yarnwise.v1.Admin/Reload", &[Admin]),
+        ("/v1/advise", &[Advise]),
         ("/metrics", &[Monitor]),
         ("/", &[Monitor]),
     ];
     match path {
         _ if path.starts_with("/grpc.health.v1.Health/") => Some(("health", RequiredRights::Nothing)),
         _ if path.starts_with("/grpc.reflection.") => Some(("reflection", RequiredRights::AnyRight)),
+        _ if path.strip_prefix("/jobs/").is_some_and(|job| job.parse::<Signature>().is_ok()) => {
+            Some(("job_page", RequiredRights::OneOf(&[Monitor])))
+        }
         // Only a benchmark's own server has this service.
         _ if path.starts_with("/yarnwise.bench.") => Some(("bench", RequiredRights::OneOf(&[Admin]))),
         _ => {
@@ -94,8 +100,9 @@ pub(super) async fn admit(State(gate): State<Gate>, mut request: Request, next: 
             return refusal(is_grpc, status);
         }
     };
-    let code =
-        response.headers().get("grpc-status").map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()));
+    // An HTTP route leaves the code of its error in the response's extensions.
+    let of_grpc = response.headers().get("grpc-status").map(|code| Code::from_bytes(code.as_bytes()));
+    let code = of_grpc.or(response.extensions().get().copied()).unwrap_or(Code::Ok);
     gate.gate_context.metrics.count_call(method, code);
     response
 }
@@ -139,14 +146,5 @@ fn names_loopback(request: &Request) -> bool {
 }
 
 fn refusal(is_grpc: bool, status: Status) -> Response {
-    let text = format!("{}\n", status.message());
-    match status.code() {
-        _ if is_grpc => status.into_http(),
-        Code::Unauthenticated => {
-            (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Basic realm=\"yarnwise\"")], text)
-                .into_response()
-        }
-        Code::PermissionDenied => (StatusCode::FORBIDDEN, text).into_response(),
-        _ => (StatusCode::NOT_FOUND, text).into_response(),
-    }
+    if is_grpc { status.into_http() } else { web::error_response(&status) }
 }

@@ -18,6 +18,7 @@ use super::report::{JournalEntry, LearnResult, Report, ReportOrigin};
 use super::savings::SavingsStats;
 use super::seen::{self, DedupIndex};
 use super::stored::{self, Snapshot};
+use super::timeline::RunSummary;
 use crate::error::ServeError;
 
 /// The part of the state that request handlers read. Only [`State`] changes it, for microseconds at a time.
@@ -230,14 +231,23 @@ impl State {
         for id in ids.iter().flat_map(|ids| ids.own) {
             self.seen.insert(time, id);
         }
-        let Feedback::Finished { submission, outcome } = &report.feedback else {
-            self.write_lock().learner.learn(&report.feedback);
-            return;
+        let (submission, outcome) = match &report.feedback {
+            Feedback::Finished { submission, outcome } => (submission, outcome),
+            Feedback::Killed { submission, stage, memory_mb, .. } => {
+                let mut shared = self.write_lock();
+                shared.learner.learn(&report.feedback);
+                let job = shared.learner.identify(submission).signature;
+                shared
+                    .savings
+                    .add_run(job, RunSummary::unfinished(submission, *stage as usize, Some(*memory_mb)));
+                return;
+            }
         };
         let Some(review) = self.shared.read().learner.review(submission, outcome) else { return };
         let mut shared = self.write_lock();
         shared.learner.accept(&review);
         shared.savings.jobs += u64::from(is_first);
+        shared.savings.add_finished_run(&review, &report.advised);
         if !report.is_provisional() {
             let step_mb = report.advised.step_mb.max(shared.learner.sizing().limits(submission, 0).step_mb);
             shared.savings.add(&review, &AdvisedSizes { step_mb, ..report.advised.clone() });

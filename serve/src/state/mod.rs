@@ -11,6 +11,7 @@ mod seen;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod writer;
 
 pub(crate) use advice_cache::{CachedAdvice, job_key};
@@ -19,4 +20,5 @@ pub use models::{ModelImage, ModelInfo};
 pub(crate) use report::{LearnResult, Report, ReportOrigin};
 pub(crate) use savings::{DecayedRatio, SavingsStats};
 pub use savings::{Grouping, Saving};
+pub(crate) use timeline::{DAY_MILLIS, DaySaving, RunSummary};
 pub(crate) use writer::StateWriter;

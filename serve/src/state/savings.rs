@@ -3,16 +3,18 @@
 
 use serde::Serialize;
 use yarnwise_cache::{Bounded, CacheValue};
-use yarnwise_domain::{MB_SECONDS_PER_GB_HOUR, Status, digest, queue_name};
+use yarnwise_domain::{MB_SECONDS_PER_GB_HOUR, Status, Timestamp, digest, job_serial, queue_name};
 use yarnwise_features::Signature;
 use yarnwise_model::v1;
 use yarnwise_scheduler::Review;
 
 use super::advice_cache::AdvisedSizes;
+use super::timeline::{RunSummary, Timeline};
 
 pub(super) const MAX_QUEUES: usize = 1000;
 pub(super) const MAX_JOBS: usize = 10_000;
-pub(super) const MAX_TEXT_BYTES: usize = 4 << 20;
+/// This leaves each job room for its name and its timeline.
+pub(super) const MAX_ROW_BYTES: usize = 64 << 20;
 /// The decay factor for each stage, so that recent figures cover about the last thousand stages.
 const DECAY: f64 = 0.999;
 
@@ -53,8 +55,8 @@ impl Saving {
 pub(crate) struct SavingsStats {
     pub jobs: u64,
     pub(super) cluster: SavingsRow,
-    pub(super) queues: Bounded<SavingsRow, MAX_QUEUES, MAX_TEXT_BYTES>,
-    pub(super) signatures: Bounded<SavingsRow, MAX_JOBS, MAX_TEXT_BYTES>,
+    pub(super) queues: Bounded<SavingsRow, MAX_QUEUES, MAX_ROW_BYTES>,
+    pub(super) signatures: Bounded<SavingsRow, MAX_JOBS, MAX_ROW_BYTES>,
     /// The recent rates in shadow mode (index 0) and live (index 1).
     pub recent: [RecentRates; 2],
     /// The recent mean of ln(actual / median forecast), for peak memory (index 0) and task time (index 1).
@@ -92,15 +94,16 @@ pub(super) struct SavingsRow {
     pub(super) runs: u64,
     /// The totals in shadow mode (index 0) and live (index 1).
     pub(super) accounts: [SavingsTotals; 2],
+    pub(super) timeline: Timeline,
 }
 
 impl CacheValue for SavingsRow {
     fn heap_bytes(&self) -> usize {
-        self.queue.len() + self.user.len() + self.name.len()
+        self.queue.len() + self.user.len() + self.name.len() + self.timeline.heap_bytes()
     }
 
     fn is_proven(&self) -> bool {
-        self.runs > 1
+        self.runs > 1 || self.timeline.runs.len() > 1
     }
 }
 
@@ -166,13 +169,47 @@ impl SavingsTotals {
     }
 }
 
+/// Returns the size that a stage ran in, or else the one that was advised at its submission, or else today's.
+fn advised_mb(review: &Review, advised_sizes: &AdvisedSizes, stage: usize) -> Option<u32> {
+    let at_submission = advised_sizes.advised_mb.get(stage).copied().flatten();
+    let now = review.advice(stage).map(|advice| advice.memory_mb);
+    review.outcome.stages[stage].advised_mb.or(at_submission).or(now)
+}
+
 impl SavingsStats {
+    pub(super) fn add_finished_run(&mut self, review: &Review, advised_sizes: &AdvisedSizes) {
+        let run = RunSummary::finished(review.job.submission, review.outcome, |stage| {
+            advised_mb(review, advised_sizes, stage)
+        });
+        self.add_run(review.job.signature, run);
+    }
+
+    pub(super) fn add_run(&mut self, job: Option<Signature>, run: RunSummary) {
+        if let Some(signature) = job {
+            self.signatures.change(signature.0).timeline.add_run(run);
+        }
+    }
+
+    /// Returns the timeline of one queue, or else of the whole cluster.
+    pub fn timeline(&self, queue: Option<&str>) -> Option<&Timeline> {
+        let row = queue.map_or(Some(&self.cluster), |queue| self.queues.get(digest([queue_name(queue)])));
+        row.map(|row| &row.timeline)
+    }
+
+    pub fn has_run(&self, job: Signature, job_id: &str) -> bool {
+        let runs = self.signatures.get(job.0).map_or(&[][..], |row| &row.timeline.runs);
+        !job_id.is_empty() && runs.iter().any(|run| job_serial(&run.job_id) == job_serial(job_id))
+    }
+
+    /// Returns one job's savings in each mode, and its timeline.
+    pub fn of_job(&self, job: Signature) -> Option<(Vec<Saving>, Timeline)> {
+        self.signatures.get(job.0).map(|row| (row.savings(Some(job.0)).collect(), row.timeline.clone()))
+    }
+
     pub(super) fn add(&mut self, review: &Review, advised_sizes: &AdvisedSizes) {
         let mut accounts = [SavingsTotals::default(); 2];
         for (stage, result) in review.outcome.stages.iter().enumerate() {
-            let at_submission = advised_sizes.advised_mb.get(stage).copied().flatten();
-            let now = review.advice(stage).map(|advice| advice.memory_mb);
-            let advised_mb = result.advised_mb.or(at_submission).or(now);
+            let advised_mb = advised_mb(review, advised_sizes, stage);
             if let Some(account) =
                 advised_mb.and_then(|size| SavingsTotals::of(review, stage, size, advised_sizes.step_mb))
             {
@@ -188,10 +225,15 @@ impl SavingsStats {
         }
         let job = &review.job;
         let queue = queue_name(&job.submission.queue);
-        self.cluster.add(&accounts, ["", "", ""]);
-        self.queues.change(digest([queue])).add(&accounts, [queue, "", ""]);
+        let time = job.submission.submit_time;
+        self.cluster.add(&accounts, time, ["", "", ""]);
+        self.queues.change(digest([queue])).add(&accounts, time, [queue, "", ""]);
         if let Some(signature) = job.signature {
-            self.signatures.change(signature.0).add(&accounts, [queue, &job.submission.user, &job.template]);
+            self.signatures.change(signature.0).add(
+                &accounts,
+                time,
+                [queue, &job.submission.user, &job.template],
+            );
         }
     }
 
@@ -227,7 +269,8 @@ impl SavingsStats {
 }
 
 impl SavingsRow {
-    fn add(&mut self, accounts: &[SavingsTotals; 2], names: [&str; 3]) {
+    fn add(&mut self, accounts: &[SavingsTotals; 2], time: Timestamp, names: [&str; 3]) {
+        self.timeline.add_saving(time, accounts.map(|account| account.requested - account.advised));
         [self.queue, self.user, self.name] = names.map(str::to_owned);
         self.runs += 1;
         for (own, more) in self.accounts.iter_mut().zip(accounts) {

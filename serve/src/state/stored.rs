@@ -5,18 +5,19 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use yarnwise_cache::Bounded;
-use yarnwise_domain::Timestamp;
+use yarnwise_domain::{Status, Timestamp};
 use yarnwise_scheduler::{Feedback, Learned, LearnedV1};
-use yarnwise_storage::job::TimestampRecord;
+use yarnwise_storage::job::{StatusRecord, TimestampRecord};
 use yarnwise_storage::{RecordError, read_record, stored_as};
 
 use super::advice_cache::AdvisedSizes;
 use super::models::{ModelInfo, Models};
 use super::report::{JournalEntry, Report, ReportOrigin};
 use super::savings::{
-    DecayedRatio, MAX_JOBS, MAX_QUEUES, MAX_TEXT_BYTES, RecentRates, SavingsRow, SavingsStats, SavingsTotals,
+    DecayedRatio, MAX_JOBS, MAX_QUEUES, MAX_ROW_BYTES, RecentRates, SavingsRow, SavingsStats, SavingsTotals,
 };
 use super::seen::DedupIndex;
+use super::timeline::{DaySaving, RunSummary, Timeline};
 
 /// The whole state. It is generic so that it can borrow its large parts for writing, and own them for
 /// reading.
@@ -53,6 +54,9 @@ stored_as! {
     SavingsStats => SavingsStatsRecord,
     SavingsRow => SavingsRowRecord,
     SavingsTotals => SavingsTotalsRecord,
+    Timeline => TimelineRecord,
+    RunSummary => RunSummaryRecord,
+    DaySaving => DaySavingRecord,
     RecentRates => RecentRatesRecord,
     DecayedRatio => DecayedRatioRecord,
 }
@@ -109,8 +113,8 @@ struct ModelInfoRecord {
 struct SavingsStatsRecord {
     jobs: u64,
     cluster: SavingsRow,
-    queues: Bounded<SavingsRow, MAX_QUEUES, MAX_TEXT_BYTES>,
-    signatures: Bounded<SavingsRow, MAX_JOBS, MAX_TEXT_BYTES>,
+    queues: Bounded<SavingsRow, MAX_QUEUES, MAX_ROW_BYTES>,
+    signatures: Bounded<SavingsRow, MAX_JOBS, MAX_ROW_BYTES>,
     recent: [RecentRates; 2],
     drift: [DecayedRatio; 2],
     error: [DecayedRatio; 2],
@@ -124,6 +128,38 @@ struct SavingsRowRecord {
     name: String,
     runs: u64,
     accounts: [SavingsTotals; 2],
+    #[serde(default)]
+    timeline: Timeline,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Timeline")]
+struct TimelineRecord {
+    runs: Vec<RunSummary>,
+    days: Vec<DaySaving>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "RunSummary")]
+struct RunSummaryRecord {
+    job_id: String,
+    #[serde(with = "TimestampRecord")]
+    submit_time: Timestamp,
+    #[serde(with = "StatusRecord")]
+    status: Status,
+    stage: String,
+    requested_mb: Option<u32>,
+    advised_mb: Option<u32>,
+    is_live: bool,
+    peak_mb: Option<u32>,
+    killed_at_mb: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "DaySaving")]
+struct DaySavingRecord {
+    day: i64,
+    saved: [f64; 2],
 }
 
 #[derive(Serialize, Deserialize)]

@@ -109,6 +109,17 @@ impl Harness {
         response
     }
 
+    /// Asks for advice over HTTP, and returns the status and the body.
+    pub fn post(&self, body: &str, has_token: bool) -> (u16, String) {
+        let mut socket = self.socket();
+        let token = if has_token { format!("Authorization: Bearer {TOKEN}\r\n") } else { String::new() };
+        let head = format!("POST /v1/advise HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{token}");
+        socket.write_all(format!("{head}Content-Length: {}\r\n\r\n{body}", body.len()).as_bytes()).unwrap();
+        let mut response = String::new();
+        socket.read_to_string(&mut response).unwrap();
+        (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.to_owned())
+    }
+
     pub fn get(&self, path: &str) -> String {
         self.http(&format!("GET {path}"), "localhost")
     }

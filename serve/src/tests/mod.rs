@@ -2,6 +2,7 @@
 
 mod calls;
 mod harness;
+mod http_advice;
 mod sizing;
 mod streams;
 mod web;

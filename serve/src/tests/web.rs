@@ -44,11 +44,90 @@ fn users_text_stays_text() {
     let _rm = with_markup_everywhere(&harness);
     let page = harness.get("/");
     assert!(page.contains("&lt;script&gt;") && !page.contains("<script"), "{page}");
+    let own_page = harness.get(&listed(&harness, "")[0]);
+    assert!(own_page.contains("&lt;script&gt;") && !own_page.contains("<script"), "{own_page}");
     assert!(page.contains("default-src 'none'") && page.contains("Longest waiting"));
     assert_eq!(
         metric(&harness.get("/metrics"), r#"nodes{cluster="<script>alert(\"x\")</script>\n\\"}"#),
         1.0
     );
+}
+
+/// Returns the paths of the jobs that the page's list links to.
+fn listed(harness: &Harness, query: &str) -> Vec<String> {
+    let page = harness.get(&format!("/?{query}"));
+    let list = page.split("Recurring jobs</h2>").nth(1).unwrap().split("<h2").next().unwrap();
+    list.split("href=\"jobs/").skip(1).map(|rest| format!("/jobs/{}", &rest[..16])).collect()
+}
+
+fn of_team(serial: u64, name: &str, user: &str, queue: &str) -> pb::Report {
+    let job =
+        pb::Submission { name: name.into(), user: user.into(), queue: queue.into(), ..submission(serial) };
+    pb::Report { submission: Some(job), ..report(serial, 1000.0) }
+}
+
+#[test]
+fn a_search_finds_jobs_by_user_and_queue_and_by_name_only_where_names_show() {
+    let harness = Harness::new("");
+    let jobs = [
+        ("Daily Sales", "etl", "root.prod.etl"),
+        ("scores", "ml", "root.prod.ml"),
+        ("sales model", "ml", "lab"),
+    ];
+    harness
+        .observe(
+            (0..).zip(jobs).map(|(serial, (name, user, queue))| of_team(serial, name, user, queue)).collect(),
+        )
+        .unwrap();
+    let counts = |queries: [&str; 4]| queries.map(|query| listed(&harness, query).len());
+    assert_eq!(counts(["", "user=ml", "queue=prod", "queue=etl&user=ml"]), [3, 2, 2, 0]);
+    assert_eq!(listed(&harness, "q=run-2"), listed(&harness, "queue=lab"));
+    assert!(listed(&harness, "q=sales").is_empty() && harness.get("/").contains("show_job_names = true"));
+    harness.reconfigure("show_job_names = true");
+    assert_eq!(counts(["q=sales", "q=SALES+daily", "q=sales&queue=lab", "q=%22%3E%ff"]), [2, 1, 1, 0]);
+    assert!(
+        !harness.get("/").contains("show_job_names")
+            && !harness.get("/?q=%22%3E%3Cscript").contains("<script")
+    );
+}
+
+#[test]
+fn a_long_list_comes_in_pages_that_leave_no_job_out() {
+    let harness = Harness::new("");
+    harness
+        .observe((0..70).map(|serial| of_team(serial, "load", &format!("user-{serial}"), "")).collect())
+        .unwrap();
+    let all: std::collections::BTreeSet<String> =
+        ["", "skip=50"].iter().flat_map(|query| listed(&harness, query)).collect();
+    assert!(
+        all.len() == 70
+            && harness.get("/").contains("skip=50")
+            && !harness.get("/?skip=50").contains("skip=100")
+    );
+    assert!(listed(&harness, &format!("skip={}", usize::MAX)).is_empty());
+}
+
+#[test]
+fn a_jobs_page_has_its_runs_kills_advice_and_savings_by_day() {
+    let harness = Harness::new("");
+    let on_day = |day: u64| {
+        let mut report = report(day, 1000.0);
+        report.submission.as_mut().unwrap().submit_time_ms = Some(NOW + day as i64 * 86_400_000);
+        report.outcome.as_mut().unwrap().stages[0].killed_at_mb = (day == 29).then_some(4096);
+        report
+    };
+    harness.observe((0..30).map(on_day).collect()).unwrap();
+    let page = harness.get(&listed(&harness, "")[0]);
+    assert_eq!((page.matches("<td>run-").count(), page.matches(" in shadow\">").count()), (20, 30));
+    assert!(page.contains("<td>run-29") && page.contains("with a kill at 4,096 MiB"), "{page}");
+    assert!(
+        page.contains("<td>memory_mb") && page.contains("2023-11-14") && !page.contains("nightly"),
+        "{page}"
+    );
+    for path in ["/jobs/0000000000000000", "/jobs/x", "/jobs/"] {
+        assert_eq!(&harness.get(path)[9..12], "404", "{path}");
+    }
+    assert_eq!(&Harness::with_token("['monitor']").get("/jobs/0000000000000000")[9..12], "401");
 }
 
 #[test]

@@ -1,118 +1,144 @@
-//! The HTML status page, rendered from `page.html` by MiniJinja, which escapes every value.
+//! The status page: the server's mode, the waiting jobs, the savings, and a list of recurring jobs to search.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use minijinja::{Environment, Value, context};
+use minijinja::{Value, context};
 use tonic::Status;
-use yarnwise_scheduler::{Quota, Standing};
+use yarnwise_domain::queue_name;
+use yarnwise_features::Signature;
+use yarnwise_scheduler::{Learner, Standing};
 use yarnwise_sizing::Risk;
 
+use super::search::{LONGEST_FIELD, Search};
+use super::template::{fill, saving, saving_bars};
 use crate::hub::Hub;
 use crate::{Grouping, Saving};
 
-const TEMPLATE: &str = include_str!("page.html");
-const JOBS_SHOWN: usize = 100;
-const ROWS_SHOWN: usize = 300;
+const JOBS_SHOWN: usize = 50;
+const STAGES_SHOWN: usize = 4;
 const RANKED: usize = 10;
+const WAITING_SEARCHED: usize = 100;
 const WAITING_SHOWN: usize = 20;
-const TEXT_WIDTH: usize = 90;
+/// The filters suggest this many users and queues. Any other can still be typed.
+const CHOICES: usize = 500;
 
-pub(super) async fn render(hub: Arc<Hub>) -> Result<String, Status> {
-    let mut waiting = Vec::new();
-    for cluster in hub.clusters.connected() {
-        let jobs = cluster.explain(None, WAITING_SHOWN).await;
-        waiting.extend(jobs.into_iter().map(|job| standing(&cluster.name, job)));
-    }
-    hub.work(|hub| {
-        let values = template_values(hub, waiting);
-        fill(values).map_err(|fault| Status::internal(fault.to_string()))
-    })
-    .await
+pub(super) async fn render(hub: Arc<Hub>, query: Option<String>) -> Result<String, Status> {
+    let search = Search::parse(query.as_deref())?;
+    let waiting = waiting(&hub, &search).await;
+    hub.work(move |hub| fill(include_str!("overview.html"), template_values(hub, &search, waiting))).await
 }
 
-fn template_values(hub: &Hub, waiting: Vec<Value>) -> Value {
+/// Returns the job that the search names by its id, or else the longest waiting ones that match. The scheduler
+/// does not say whose they are.
+async fn waiting(hub: &Hub, search: &Search) -> Vec<Value> {
+    let mut waiting = Vec::new();
+    for cluster in hub.clusters.connected() {
+        let mut jobs = Vec::new();
+        if !search.text.is_empty() {
+            jobs = cluster.explain(Some(&search.text), 1).await;
+        }
+        if jobs.is_empty() {
+            jobs =
+                cluster.explain(None, if search.is_empty() { WAITING_SHOWN } else { WAITING_SEARCHED }).await;
+        }
+        jobs.retain(|job| search.matches(&search.user, &job.queue, &[&job.job_id]));
+        waiting.extend(jobs.into_iter().take(WAITING_SHOWN).map(|job| standing(&cluster.name, job)));
+    }
+    waiting
+}
+
+fn template_values(hub: &Hub, search: &Search, waiting: Vec<Value>) -> Value {
     let rules = hub.rules.current();
     let status = hub.status();
     let shows_names = rules.config.shows_job_names;
+    // A hidden name is not searched either, or it could be guessed a letter at a time.
+    let is_match = |user: &str, queue: &str, name: &str, signature: &str| {
+        search.matches(user, queue, &[if shows_names { name } else { "" }, signature])
+    };
     let shared = hub.writer.read();
     let types = shared.learner.type_quotas();
-    let signatures = shared.learner.most_run_signatures(JOBS_SHOWN);
-    let [totals, queues, jobs] =
+    let [users, queue_choices] = choices(&shared.learner);
+    let mut found: Vec<(Reverse<u64>, Signature)> = (shared.learner.recurring_jobs())
+        .filter(|(signature, _, job)| {
+            search.is_empty()
+                || is_match(&job.user, &job.queue, &job.name, &signature.to_string())
+                || shared.savings.has_run(*signature, &search.text)
+        })
+        .map(|(signature, runs, _)| (Reverse(runs), signature))
+        .collect();
+    let [totals, mut queues, mut jobs] =
         [Grouping::Cluster, Grouping::Queue, Grouping::Job].map(|by| shared.savings.grouped(by));
+    let one_queue = Some(search.queue.as_str())
+        .filter(|queue| shared.savings.timeline(Some(queue)).is_some() && !queue.is_empty());
+    let days = shared.savings.timeline(one_queue).and_then(|timeline| saving_bars(&timeline.days));
     let recent = shared.savings.recent;
     let drift = shared.savings.drift[0].value();
     drop(shared);
+    found.sort_by_key(|&(runs, _)| runs);
+    queues.retain(|row| search.matches_queue(&row.queue));
+    jobs.retain(|row| is_match(&row.user, &row.queue, &row.name, &row.signature));
     let mut killed: Vec<&Saving> = jobs.iter().filter(|job| job.kills > 0).collect();
-    killed.sort_by_key(|job| std::cmp::Reverse((job.is_live, job.kills)));
+    killed.sort_by_key(|job| Reverse((job.is_live, job.kills)));
     let ranked = |rows: &mut dyn Iterator<Item = &Saving>| {
         rows.take(RANKED).map(|row| saving(row, shows_names)).collect::<Vec<_>>()
     };
-    let quotas = hub.quotas(&signatures);
+    let listed = found.iter().skip(search.skip).take(JOBS_SHOWN);
+    let next = search.skip.saturating_add(JOBS_SHOWN);
     context! {
         trained_until => status.model.as_ref().map(|model| model.last_submission.to_string()),
         status, waiting, shows_names, drift => drift.map(f64::exp_m1),
+        search, is_searching => !search.is_empty(), users, queue_choices, days, one_queue,
         risk => match rules.config.startup.sizing.risk { Risk::Share(risk) => Some(risk), Risk::Cheapest => None },
         kill_rates => recent.map(|mode| mode.kill_rate.value()),
         totals => ranked(&mut totals.iter()),
         queues => ranked(&mut queues.iter()),
         jobs => ranked(&mut jobs.iter()),
         killed => ranked(&mut killed.into_iter()),
-        types => types.iter().map(|row| quota(row, true)).collect::<Vec<_>>(),
-        quotas => quotas.iter().take(ROWS_SHOWN).map(|row| quota(row, shows_names)).collect::<Vec<_>>(),
+        types => types.iter().map(|row| context! { job_type => row.job_type, runs => row.runs, share => row.share, work_seconds => row.work_seconds }).collect::<Vec<_>>(),
+        found => found.len(),
+        listed => listed.filter_map(|&(_, signature)| listed_job(hub, signature, shows_names)).collect::<Vec<_>>(),
+        previous => (search.skip > 0).then(|| search.link(search.skip.saturating_sub(JOBS_SHOWN))),
+        next => (next < found.len()).then(|| search.link(next)),
     }
+}
+
+/// Returns the users and the queues that the filters suggest.
+fn choices(learner: &Learner) -> [Vec<String>; 2] {
+    let mut all = [BTreeSet::new(), BTreeSet::new()];
+    for (_, _, job) in learner.recurring_jobs() {
+        all[0].insert(job.user.as_str());
+        all[1].insert(queue_name(&job.queue));
+    }
+    all.map(|names| {
+        names
+            .into_iter()
+            .filter(|name| (1..=LONGEST_FIELD).contains(&name.len()))
+            .take(CHOICES)
+            .map(str::to_owned)
+            .collect()
+    })
+}
+
+/// It locks for one job at a time, so that a long list does not block the writer.
+fn listed_job(hub: &Hub, signature: Signature, shows_names: bool) -> Option<Value> {
+    let shared = hub.writer.read();
+    let (job, advice) = shared.learner.standing_advice(signature, &hub.rules.current().controls)?;
+    let stages = advice.stages.iter().take(STAGES_SHOWN).map(|stage| {
+        context! {
+            name => stage.request.name, requested_mb => stage.request.containers.memory_mb,
+            memory_mb => stage.memory_mb, needed_mb => stage.needed_mb, heap_mb => stage.jvm.heap_mb, vcores => stage.vcores,
+        }
+    });
+    Some(context! {
+        signature => signature.to_string(), name => shows_names.then_some(&job.name), user => job.user,
+        queue => queue_name(&job.queue), job_type => advice.job_type, runs => advice.runs, is_live => advice.withheld.is_none(),
+        stages => stages.collect::<Vec<_>>(), more_stages => advice.stages.len().saturating_sub(STAGES_SHOWN),
+    })
 }
 
 fn standing(cluster: &str, job: Standing) -> Value {
     let Standing { job_id, queue, running_containers, wanted_containers, waited_seconds, reason } = job;
     context! { cluster, job_id, queue, running_containers, wanted_containers, waited_seconds, reason => reason.text }
-}
-
-fn saving(row: &Saving, shows_names: bool) -> Value {
-    let shown = Saving { name: if shows_names { row.name.clone() } else { String::new() }, ..row.clone() };
-    context! { saved_gb_hours => row.saved_gb_hours(), share => row.saved_share(), ..Value::from_serialize(shown) }
-}
-
-fn quota(row: &Quota, shows_names: bool) -> Value {
-    let Quota {
-        job_type,
-        user,
-        stage,
-        runs,
-        share,
-        memory_mb,
-        needed_mb,
-        heap_mb,
-        vcores,
-        work_seconds,
-        is_live,
-        ..
-    } = row;
-    context! {
-        job_type, user, stage, runs, share, memory_mb, needed_mb, heap_mb, vcores, work_seconds, is_live,
-        name => shows_names.then_some(&row.name),
-        signature => row.signature.map(|signature| signature.to_string()),
-    }
-}
-
-fn fill(values: Value) -> Result<String, minijinja::Error> {
-    let mut environment = Environment::new();
-    environment.add_filter("number", |number: Option<f64>| number.map_or("–".into(), readable));
-    environment.add_filter("percent", |share: Option<f64>| {
-        share.map_or("–".into(), |share| format!("{:.1}%", 100.0 * share))
-    });
-    environment.add_filter("short", |text: &str| match text.char_indices().nth(TEXT_WIDTH) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    });
-    // The `.html` in the name is what switches escaping on.
-    environment.render_named_str("page.html", TEMPLATE, values)
-}
-
-fn readable(number: f64) -> String {
-    if number.abs() < 100.0 && number.fract() != 0.0 {
-        return format!("{number:.decimals$}", decimals = if number.abs() < 10.0 { 2 } else { 1 });
-    }
-    let digits = format!("{:.0}", number.abs());
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    format!("{}{}", if number < 0.0 { "-" } else { "" }, groups.join(","))
 }

@@ -45,6 +45,7 @@ pub struct WhatifReport {
     pub trained_on: usize,
     /// Problems that are grave enough to come before the findings.
     pub setup_warnings: Vec<String>,
+    pub are_nodes_guessed: bool,
     pub caveats: Vec<String>,
     /// The workload came from logs, so the replay can be checked against them.
     pub is_of_history: bool,
@@ -67,6 +68,7 @@ impl WhatifReport {
             baseline,
             change: None,
             setup_warnings: Vec::new(),
+            are_nodes_guessed: false,
             sweep: Vec::new(),
             smallest: None,
             money: None,
@@ -216,7 +218,7 @@ impl WhatifReport {
 }
 
 impl WhatifReport {
-    fn verdict_json(&self, is_yes: bool) -> Value {
+    fn verdict_json(&self, is_yes: Option<bool>) -> Value {
         let Harm { jobs, slower, faster, twice_as_long, lost } = Harm::among(&self.job_effects());
         let today = self.main_policies().first().and_then(|&policy| self.results.under(policy));
         let runs = self

@@ -142,7 +142,7 @@ impl WhatifReport {
         let cause = if bounds.any(|(most, least)| most.is_some_and(|most| least > most)) {
             "The jobs take longer than that even when none waits."
         } else {
-            "Something other than nodes holds jobs up, such as a queue's limit or the time to start."
+            "Something other than nodes holds jobs up, such as a queue's limit, the time to start, or more tasks on a node than it has cores."
         };
         let hopeless: Vec<String> = unmet.iter().map(|one| display_name(one.run.policy).into()).collect();
         let never = (!hopeless.is_empty()).then(|| {
@@ -222,7 +222,7 @@ impl WhatifReport {
         let gain = |part: &PolicyRun| Some(change(seconds(today)?, seconds(part)?));
         let held = change(mean(today, |m| Some(m.held_gb_hours))?, mean(sizing, |m| Some(m.held_gb_hours))?);
         Some(format!(
-            "Each part by itself: the plug-in gives a mean completion of {} ({}). Sizing gives {} ({}), and in memory held {held}.",
+            "Each part by itself: the plug-in gives a mean completion of {} ({}). Sizing gives {} ({}). Memory held with sizing alone: {held}.",
             duration(seconds(plug_in)?),
             gain(plug_in)?,
             duration(seconds(sizing)?),

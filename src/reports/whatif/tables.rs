@@ -129,7 +129,7 @@ pub fn smallest(report: &WhatifReport, name: Naming) -> Grid {
         .insert(1, column("nodes", "Fewest nodes", |found: &&Smallest| found.is_met.then_some(found.nodes)));
     columns.insert(
         2,
-        column("too_slow_on_nodes", "Still too slow on", |found: &&Smallest| {
+        column("too_slow_on_nodes", "Too few nodes", |found: &&Smallest| {
             (!found.is_met).then_some(found.nodes)
         }),
     );
@@ -219,7 +219,7 @@ pub fn waits(format: Format, totals: Vec<WaitTotal>) -> io::Result<()> {
     let columns = [
         column("seconds", "Seconds", |wait: &WaitTotal| wait.seconds),
         column("code", "", |wait: &WaitTotal| wait.reason.code.clone()),
-        column("reason", "Reason, as it first stood", |wait: &WaitTotal| wait.reason.text.clone()),
+        column("reason", "Reason", |wait: &WaitTotal| wait.reason.text.clone()),
     ];
     Sheet::new("waits", columns).print(format, totals)
 }

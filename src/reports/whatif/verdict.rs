@@ -19,7 +19,8 @@ const NAMED: usize = 3;
 const LEAST_HURT_IN_A_GROUP: usize = 3;
 
 pub struct Verdict {
-    pub is_yes: bool,
+    /// It is `None` where the simulation is too unlike the real cluster to answer for it.
+    pub is_yes: Option<bool>,
     /// The first sentence has the answer.
     pub sentences: Vec<String>,
 }
@@ -160,12 +161,16 @@ impl WhatifReport {
                     change.description,
                     harm.phrase()
                 );
-                Verdict { is_yes, sentences: vec![sentence] }
+                Verdict { is_yes: Some(is_yes), sentences: vec![sentence] }
             }
             (None, None) if self.smallest.is_some() => return None,
             (None, None) => self.on_yarnwise(&harm)?,
         };
-        if self.realism().is_some_and(|realism| realism.is_doubtful()) {
+        if let Some(cause) = self.why_unanswerable() {
+            let finding = verdict.sentences[0].split_once(": ").map_or("", |(_, finding)| finding);
+            verdict.sentences[0] = format!("Cannot tell, since {cause}. In the simulation, {finding}");
+            verdict.is_yes = None;
+        } else if self.realism().is_some_and(|realism| realism.is_doubtful()) {
             verdict.sentences[0] += " This is only a guide, since the replay is far from the logs.";
         }
         if let (Some(_), Some(change)) = (&self.deadline, &self.change) {
@@ -190,7 +195,7 @@ impl WhatifReport {
                 answer(is_yes),
                 if is_yes { "more" } else { "fewer" }
             );
-            return Some(Verdict { is_yes, sentences: vec![sentence] });
+            return Some(Verdict { is_yes: Some(is_yes), sentences: vec![sentence] });
         }
         let seconds = [mean(runs[0], |m| m.mean_completion_s)?, mean(runs[1], |m| m.mean_completion_s)?];
         let held = runs.map(|run| mean(run, |m| Some(m.held_gb_hours)).unwrap_or(0.0));
@@ -204,7 +209,7 @@ impl WhatifReport {
             change(held[0], held[1]),
             harm.phrase()
         );
-        Some(Verdict { is_yes, sentences: vec![sentence] })
+        Some(Verdict { is_yes: Some(is_yes), sentences: vec![sentence] })
     }
 
     fn on_deadline(&self, deadline: &Deadline) -> Option<Verdict> {
@@ -239,7 +244,7 @@ impl WhatifReport {
             let outcome = outcome(&runs_under(&self.results, run));
             sentences.extend(outcome.map(|outcome| format!("Under {}, {outcome}", display_name(run.policy))));
         }
-        Some(Verdict { is_yes, sentences })
+        Some(Verdict { is_yes: Some(is_yes), sentences })
     }
 
     fn deadline_outcome(&self, deadline: &Deadline, runs: &[DueRun]) -> Option<String> {

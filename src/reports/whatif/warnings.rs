@@ -10,7 +10,19 @@ use crate::reports::words::{counted, durations, listed};
 /// A replay whose times differ from the logs by more than this factor does not model the real cluster.
 const FAR_OFF: f64 = 2.0;
 
+fn is_far_off(realism: &Realism) -> bool {
+    realism.errors().iter().any(|error| (1.0 + error).ln().abs() > FAR_OFF.ln())
+}
+
 impl WhatifReport {
+    /// Guessed nodes have no spare room, so they cannot show whether the real ones would bear a change.
+    pub(super) fn why_unanswerable(&self) -> Option<&'static str> {
+        if self.are_nodes_guessed && self.change.is_some() {
+            return Some("no --cluster file gives your nodes");
+        }
+        self.realism().filter(is_far_off).map(|_| "the replay is too far from the logs")
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         let workload = &self.as_is().workload;
         let has_times = (0..workload.len() as u32).any(|job| workload.logged_seconds(job).is_some());
@@ -18,7 +30,7 @@ impl WhatifReport {
             .then(|| "The logs have no finish times to check this replay against.".to_owned());
         let training_overlap = (self.trained_on > 0).then(|| {
             format!(
-                "The model was trained on the period of {} in these logs, so it flatters yarnwise.",
+                "The model was trained on the days of {} in these logs, so yarnwise looks better here than it would on new jobs.",
                 counted(self.trained_on, "job")
             )
         });
@@ -28,11 +40,10 @@ impl WhatifReport {
 
     fn realism_warning(&self) -> Option<String> {
         let realism = self.realism().filter(Realism::is_doubtful)?;
-        let is_far_off = realism.errors().iter().any(|error| (1.0 + error).ln().abs() > FAR_OFF.ln());
-        let verdict = if is_far_off {
+        let verdict = if is_far_off(&realism) {
             format!("Do not rely on these times: the replay is out by a factor of over {FAR_OFF} from")
         } else {
-            format!("Trust this only so far: the replay is over {}% away from", 100.0 * Realism::TOLERANCE)
+            format!("The replay is over {}% away from", 100.0 * Realism::TOLERANCE)
         };
         Some(format!(
             "{verdict} what really happened. {} Check the cluster and --baseline.",

@@ -1,11 +1,11 @@
 //! Collects the properties that Spark's launcher will read from its environment, its Java properties files
 //! and its command.
 
-use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
 use yarnwise_hadoop::read_text;
+use yarnwise_settings::spark::SparkProperties;
 use yarnwise_sizing::properties::{DRIVER_HEAP, EXECUTOR_HEAP};
 
 use super::command::SparkArguments;
@@ -27,8 +27,6 @@ const SHORTHANDS: [(&str, &str); 9] = [
     ("--name", "spark.app.name"),
     ("--queue", "spark.yarn.queue"),
 ];
-
-pub(super) type SparkProperties = BTreeMap<String, String>;
 
 /// Reads the environment, the files, `--conf` and the shorthand options. Each outranks those before it.
 pub(super) fn read(program: &str, command: &SparkArguments) -> Result<SparkProperties, String> {

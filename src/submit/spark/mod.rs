@@ -6,18 +6,14 @@ mod configuration;
 
 use std::ffi::OsString;
 
-use yarnwise_domain::{Framework, StageRequest, Submission, digest};
-use yarnwise_hadoop::spark::SparkSettings;
-use yarnwise_sizing::JvmSizes;
-use yarnwise_sizing::properties::{self, DRIVER_HEAP, Property, Sizes};
+use yarnwise_domain::digest;
+use yarnwise_settings::spark::{self, SparkProperties, TAGS};
+use yarnwise_sizing::properties;
 use yarnwise_text::template;
 
 use crate::submit::{Launch, RecognisedJob, StageSizing, Submitter, made_up_name, site, words};
 pub(in crate::submit) use command::Launcher;
 use command::SparkArguments;
-use configuration::SparkProperties;
-
-const TAGS: &str = "spark.yarn.tags";
 
 struct SparkSubmitter {
     command: Vec<OsString>,
@@ -33,49 +29,27 @@ pub(in crate::submit) fn recognise(
     let parsed = SparkArguments::parse(launcher, &words)?;
     refuse_unseen_sizes(&parsed)?;
     let mut properties = configuration::read(&words[0], &parsed)?;
-    if properties.get("spark.master").is_some_and(|master| !master.starts_with("yarn")) {
-        return Err("its master is not YARN".into());
-    }
     if launcher == Launcher::Python || parsed.application.is_some_and(|file| file.ends_with(".py")) {
         properties.insert("spark.yarn.isPython".into(), "true".into());
     }
-    let mut request = request(&properties)?;
-    request.containers.vcores.get_or_insert(1);
+    let mut sketch = spark::sketch(&properties)?;
+    if parsed.last("--driver-java-options").is_some() {
+        sketch.driver = None;
+    }
     if parsed.application.is_some_and(|file| file.ends_with(".R") || file.ends_with(".r")) {
-        request.containers.runs_python = Some(true);
+        for request in sketch.stages.iter_mut().chain(sketch.driver.as_deref_mut()) {
+            request.containers.runs_python = Some(true);
+        }
     }
-    // Without a size of its own, the driver's may come from a script that we do not run.
-    let has_seen_driver =
-        properties.contains_key(DRIVER_HEAP) && parsed.last("--driver-java-options").is_none();
-    let mut driver = driver_request(&properties)?.filter(|_| has_seen_driver);
-    if let Some(driver) = &mut driver {
-        driver.containers.runs_python = request.containers.runs_python;
+    if sketch.name.is_empty() {
+        sketch.name = name(launcher, &parsed);
     }
-    let hadoop_folder = yarnwise_hadoop::configuration_folder()?;
-    let get = |key| properties.get(key).cloned().unwrap_or_default();
-    let sketch = Submission {
-        name: Some(get("spark.app.name"))
-            .filter(|name| !name.is_empty())
-            .unwrap_or_else(|| name(launcher, &parsed)),
-        queue: hadoop_folder
-            .as_ref()
-            .map_or(get("spark.yarn.queue"), |folder| site::queue_path(folder, &get("spark.yarn.queue"))),
-        framework: Framework::Spark,
-        stages: vec![request],
-        driver: driver.map(Box::new),
-        site: hadoop_folder.as_deref().map(site::limits).transpose()?.unwrap_or_default(),
-        ..Submission::default()
-    };
+    if let Some(folder) = yarnwise_hadoop::configuration_folder()? {
+        sketch.queue = site::queue_path(&folder, &sketch.queue);
+        sketch.site = site::limits(&folder)?;
+    }
     let spark = SparkSubmitter { command: command.to_vec(), properties, options_end: parsed.options_end };
     Ok(RecognisedJob { sketch, submitter: Box::new(spark) })
-}
-
-fn request(properties: &SparkProperties) -> Result<StageRequest, String> {
-    SparkSettings::new(|key| properties.get(key).map(String::as_str)).request()
-}
-
-fn driver_request(properties: &SparkProperties) -> Result<Option<StageRequest>, String> {
-    SparkSettings::new(|key| properties.get(key).map(String::as_str)).driver_request()
 }
 
 /// Refuses options that may set sizes indirectly, since we cannot tell whether they would outrank ours.
@@ -110,51 +84,15 @@ fn name(launcher: Launcher, command: &SparkArguments) -> String {
     }
 }
 
-impl SparkSubmitter {
-    fn get(&self, key: &str) -> &str {
-        self.properties.get(key).map_or("", |value| value.trim())
-    }
-
-    /// Returns the advised properties that change the request. Spark derives a missing overhead from the
-    /// heap, so each property is judged with those before it in force.
-    fn settings(&self, size: &StageSizing) -> Result<Vec<Property>, String> {
-        let process = properties::spark_process(&size.request);
-        let own_options = format!("spark.{process}.extraJavaOptions");
-        let default_options = format!("spark.{process}.defaultJavaOptions");
-        let requests = |properties: &SparkProperties| {
-            Ok::<_, String>((request(properties)?, driver_request(properties)?))
-        };
-        let mut in_force = self.properties.clone();
-        let mut settings = Vec::new();
-        for (key, value) in
-            properties::of_stage(Framework::Spark, &size.request, &size.sizes, self.get(&own_options))
-        {
-            let before = requests(&in_force)?;
-            in_force.insert(key.clone(), value.clone());
-            if key == own_options || requests(&in_force)? != before {
-                settings.push((key, value));
-            }
-        }
-        // The site's default JVM options precede the job's, so they change only if the JVM would refuse one.
-        let heap_only = Sizes { jvm: JvmSizes { direct_mb: None, ..size.sizes.jvm }, ..size.sizes };
-        if !settings.is_empty()
-            && let Some(options) = properties::executor_options(self.get(&default_options), &heap_only)
-        {
-            settings.push((default_options, options));
-        }
-        Ok(settings)
-    }
-}
-
 impl Submitter for SparkSubmitter {
     fn tags(&self) -> &str {
-        self.get(TAGS)
+        spark::text(&self.properties, TAGS)
     }
 
     fn launch(&self, sizes: &[StageSizing], tags: &str) -> Result<Launch, String> {
         let mut options = vec!["--conf".to_owned(), format!("{TAGS}={tags}")];
         for size in sizes {
-            for (key, value) in self.settings(size)? {
+            for (key, value) in spark::changes(&self.properties, size)? {
                 match properties::spark_flag(&key) {
                     Some(flag) => options.push(format!("{flag}={value}")),
                     None => options.extend(["--conf".to_owned(), format!("{key}={value}")]),

@@ -20,7 +20,8 @@ use crate::notes::checked;
 
 const NO_METRICS: &str = "no memory metrics, so executors cannot be sized; on Spark 3 or later, set \
     spark.eventLog.logStageExecutorMetrics=true and spark.executor.metrics.pollingInterval=1s";
-const NO_RSS: &str = "no process-tree RSS, so the overhead is never lowered, nor any size of a Python job; set spark.executor.processTreeMetrics.enabled=true";
+const NO_RSS: &str = "the executors' resident memory was not logged, so their overhead is not lowered and PySpark jobs are not cut; \
+    set spark.executor.processTreeMetrics.enabled=true";
 const DRIVER_ID: &str = "driver";
 const LOCAL: &str = "Spark ran in local mode, and had no executors to size";
 const PROFILES: &str = "executors with a resource profile of their own are not sized";

@@ -18,7 +18,7 @@ use crate::Notes;
 const NO_CONFIGURATION: &str =
     "a Tez DAG came without its application's configuration, so its sizes are unknown";
 const OTHER_SIZE: &str = "a Tez DAG's tasks had larger heaps than its session's configuration gives, so its sizes are unknown; \
-    set tez.runtime.convert.user-payload.to.history-text=true to log each query's own";
+    set tez.runtime.convert.user-payload.to.history-text=true to log each query's own sizes";
 const SOME_ATTEMPTS: &str = "some of a Tez vertex's task attempts are missing, so its peak is unknown";
 const ON_LLAP: &str = "a query ran on LLAP, and had no containers to size";
 /// A JVM may round its heap up by this factor.

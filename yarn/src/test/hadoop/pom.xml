@@ -4,7 +4,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>yarnwise</groupId>
   <artifactId>hadoop-under-test</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <packaging>pom</packaging>
 
   <dependencies>

@@ -1,0 +1,125 @@
+//! Tells a job's owner what to do, in sentences and settings that the terminal and the report share.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use yarnwise_analysis::{JobSaving, StageSaving};
+use yarnwise_domain::Framework;
+
+use super::advice::{FEWER_EXECUTORS, OTHER_OPTIONS, describe_step};
+use super::words::{counted, listed, minute};
+
+const WHERE_TO_PASTE: [(Framework, &str); 5] = [
+    (
+        Framework::Spark,
+        "Spark's settings go after the job's own options, and before its file. Sizes in its code outrank them.",
+    ),
+    (
+        Framework::MapReduce,
+        "MapReduce's settings go after the job's own -D options, and before its arguments.",
+    ),
+    (Framework::Hive, "Hive's settings go just before the query."),
+    (Framework::HiveOnTez, "Hive's settings for Tez go just before the query."),
+    (
+        Framework::Tez,
+        "Tez's settings go after the job's own -D options. A vertex that sets its own size ignores them.",
+    ),
+];
+
+#[derive(Serialize)]
+pub struct NextStep {
+    pub text: String,
+    /// The settings to paste, which may be none.
+    pub settings: String,
+}
+
+pub fn last_run(job: &JobSaving) -> String {
+    format!("last run {} as {}", minute(job.last_run), job.last_job_id)
+}
+
+pub fn next_steps(job: &JobSaving) -> Vec<NextStep> {
+    let settings = job.settings();
+    let is_unchanged = job.stages.iter().all(StageSaving::is_unchanged);
+    let verdict = if is_unchanged && settings.text.is_empty() {
+        "Stays as it is".to_owned()
+    } else if is_unchanged && job.framework == Framework::Spark {
+        "Its executors' size stays".to_owned()
+    } else {
+        let targets =
+            job.stages.iter().map(|stage| format!("{} MiB for each {}", stage.target_mb, container(stage)));
+        let start = if job.saved_gb_hours < 0.0 { "It needs more memory than it asks for. " } else { "" };
+        format!("{start}Its target is {}", listed(&targets.collect::<Vec<_>>()))
+    };
+    let mut sentences = vec![format!("{verdict}: {}.", reason(job))];
+    if let Some(driver) = &job.driver {
+        let asked_mb = driver.request.containers.memory_mb.unwrap_or(0);
+        let change = if driver.is_unchanged() {
+            "stays at".to_owned()
+        } else {
+            format!("goes from {asked_mb} MiB towards")
+        };
+        sentences.push(format!("Its driver {change} {} MiB: {}.", driver.target_mb, driver.why.text));
+    }
+    if let Some(executors) = &job.executors {
+        let held = counted(executors.held as usize, "executor");
+        sentences.push(format!(
+            "It had {held}. Beyond {}, more would save under 5% of its time.",
+            executors.count.useful
+        ));
+    }
+    let capped = job.stages.iter().filter(|stage| stage.is_capped);
+    let needs: Vec<String> = capped.map(|stage| format!("{} MiB", stage.needed_mb)).collect();
+    if !needs.is_empty() {
+        sentences.push(format!(
+            "It needs {}, which is more than the largest container allowed. If its logs have that wrong, give --cluster or --max-memory.",
+            listed(&needs)
+        ));
+    }
+    let sentence = |text: String| NextStep { text, settings: String::new() };
+    let mut steps: Vec<NextStep> = sentences.into_iter().map(sentence).collect();
+    for (text, settings) in [("Next run:", settings.text), (FEWER_EXECUTORS, job.executor_settings().text)] {
+        if !settings.is_empty() {
+            steps.push(NextStep { text: text.into(), settings });
+        }
+    }
+    steps.extend(settings.drops_options.then(|| sentence(OTHER_OPTIONS.into())));
+    steps
+}
+
+/// Names what has a stage's size, such as `executor` or `map task`.
+pub fn container(stage: &StageSaving) -> String {
+    match stage.request.name.as_str() {
+        name @ ("executor" | "driver" | "container") => name.to_owned(),
+        name => format!("{name} task"),
+    }
+}
+
+pub fn reason(job: &JobSaving) -> String {
+    match &job.stages[..] {
+        [first, rest @ ..] if rest.iter().all(|stage| stage.why == first.why) => first.why.text.clone(),
+        stages => {
+            let each = stages.iter().map(|stage| format!("{}: {}", stage.request.name, stage.why.text));
+            each.collect::<Vec<_>>().join("; ")
+        }
+    }
+}
+
+/// Returns what holds for all these jobs: how sizes are rounded, and where settings go.
+pub fn how_to_apply(jobs: &[&JobSaving]) -> Vec<String> {
+    let stages = jobs.iter().flat_map(|job| &job.stages);
+    let steps: BTreeSet<String> =
+        stages.map(|stage| describe_step(stage.step_mb, &stage.step_reason)).collect();
+    let mut sentences = Vec::new();
+    if !steps.is_empty() {
+        sentences.push(format!("Sizes are rounded up to {}.", Vec::from_iter(steps).join("; or to ")));
+    }
+    for (framework, hint) in WHERE_TO_PASTE {
+        if jobs.iter().any(|job| job.framework == framework && !job.settings().text.is_empty()) {
+            sentences.push(hint.into());
+        }
+    }
+    if jobs.iter().any(|job| job.framework == Framework::Other) {
+        sentences.push("Settings need a framework: give --framework, or a `framework` column.".into());
+    }
+    sentences
+}

@@ -1,0 +1,59 @@
+//! Output that people and scripts must read rightly.
+
+use serde_json::json;
+
+use crate::sandbox::Sandbox;
+
+const JOBS: &str = "job_id,name,stage,submit_time,requested_memory_mb,peak_memory_mb
+1,sort,map,2024-03-01T00:00:00Z,8192,900
+1,sort,reduce,2024-03-01T00:00:00Z,4096,
+2,sort,map,2024-03-02T00:00:00Z,8192,1000
+2,sort,reduce,2024-03-02T00:00:00Z,4096,
+";
+
+#[test]
+fn a_figure_for_each_stage_is_a_list_in_json() {
+    let sandbox = Sandbox::new();
+    sandbox.write("jobs.csv", JOBS);
+    let row = &sandbox.json("advise jobs.csv")["savings"][0];
+    assert_eq!(
+        [&row["stages"], &row["requested_mb"], &row["peak_mb"]],
+        [&json!(["map", "reduce"]), &json!([8192, 4096]), &json!([1000, null])]
+    );
+    assert!(sandbox.run("advise jobs.csv --format csv").contains(",map reduce,1000 -,8192 4096,"));
+    assert!(sandbox.run("advise jobs.csv").contains("8192 / 4096"));
+}
+
+#[test]
+fn a_type_is_not_called_a_queue() {
+    let sandbox = Sandbox::new();
+    sandbox.write("jobs.csv", JOBS);
+    sandbox.run("train jobs.csv --out model");
+    assert!(!sandbox.run("advise --model model --name sort").contains("queue"));
+    assert!(sandbox.json("advise --model model --name sort").get("queue").is_none());
+}
+
+#[test]
+fn a_note_for_many_files_is_printed_once_and_only_a_table_is_told_of_column() {
+    let sandbox = Sandbox::new();
+    sandbox.write("logs/jobs.csv", JOBS);
+    for file in 0..8 {
+        sandbox.write(&format!("logs/notes-{file}.txt"), "Dear all,\nthe cluster is down, again.\n");
+    }
+    let (_, notes) = sandbox.exits(0, "jobs logs");
+    assert_eq!(notes.matches("no log or table that yarnwise knows").count(), 1, "{notes}");
+    assert!(notes.contains("notes-4.txt and 3 more") && !notes.contains("--column"), "{notes}");
+    for (name, table) in
+        [("a.csv", "Run;When;Peak\n1;2024-03-01;900\n"), ("a.jsonl", "{\"run\":1}\n{\"run\":2}\n")]
+    {
+        sandbox.write(name, table);
+        assert!(sandbox.exits(1, &format!("jobs {name}")).1.contains("--column"), "{name}");
+    }
+}
+
+#[test]
+fn jobs_under_airflows_default_name_are_not_taken_for_one() {
+    let sandbox = Sandbox::new();
+    sandbox.write("jobs.csv", JOBS.replace("sort", "arrow-spark"));
+    assert!(sandbox.exits(1, "advise jobs.csv").1.contains("no job in the logs has a name"));
+}
