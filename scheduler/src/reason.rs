@@ -141,7 +141,7 @@ impl fmt::Display for Reason {
                 write!(f, "with this value of {name} it uses {times:.2} times its average")
             }
             Self::Caution(Caution::UnseenNumber(name)) => {
-                write!(f, "a wider margin, since {name} is beyond the values seen")
+                write!(f, "a wider margin, since no run has had this value of {name}")
             }
             Self::TreesStart => f.write_str("where the trained regressor starts"),
             Self::Feature { name, times } => write!(f, "times {times:.2} for the feature \"{name}\""),
