@@ -19,9 +19,9 @@ pub struct ChangeFlags {
     /// So many times the jobs, such as 1.5
     #[arg(long, value_name = "TIMES", value_parser = |text: &str| Setting::Load.parse(text))]
     load: Option<f64>,
-    /// More nodes like the others, or fewer if negative
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    add_nodes: Option<i32>,
+    /// More nodes like the others, or fewer if negative: a number, such as -40, or a share, such as -20%
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    add_nodes: Option<NodeChange>,
     /// Without the largest racks
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     lose_racks: Option<u16>,
@@ -46,6 +46,33 @@ pub struct ProposedCase {
     /// The scheduler that the proposed files configure.
     pub scheduler: Option<PolicyName>,
     pub is_modelled: bool,
+}
+
+#[derive(Clone, Copy)]
+enum NodeChange {
+    Count(i32),
+    Percent(i32),
+}
+
+impl NodeChange {
+    /// Returns the number of nodes to add, to the nearest whole one.
+    fn among(self, nodes: usize) -> i32 {
+        match self {
+            Self::Count(count) => count,
+            Self::Percent(percent) => (nodes as f64 * f64::from(percent) / 100.0).round() as i32,
+        }
+    }
+}
+
+impl std::str::FromStr for NodeChange {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let change = text
+            .strip_suffix('%')
+            .map_or_else(|| text.parse().map(Self::Count), |percent| percent.parse().map(Self::Percent));
+        change.or(Err("give a whole number of nodes, such as -40, or of percent, such as -20%"))
+    }
 }
 
 impl ChangeFlags {
@@ -107,8 +134,16 @@ impl ChangeFlags {
             case.cluster.lose_racks(racks).map_err(|cause| anyhow!("--lose-racks: {cause}"))?;
             phrases.push(format!("{} lost", counted(racks, "rack")));
         }
-        if let Some(more) = self.add_nodes {
-            let nodes = case.cluster.node_count().saturating_add_signed(more as isize);
+        if let Some(change) = self.add_nodes {
+            let before = case.cluster.node_count();
+            let more = change.among(before);
+            let nodes = before.saturating_add_signed(more as isize);
+            if nodes == 0 {
+                return Err(anyhow!(
+                    "--add-nodes: the cluster has {}, so none would be left",
+                    counted(before, "node")
+                ));
+            }
             case.cluster.resize(nodes).map_err(|cause| anyhow!("--add-nodes: {cause}"))?;
             phrases.push(format!(
                 "{} {}",

@@ -5,7 +5,7 @@ use std::ops::Add;
 
 use clap::{ArgGroup, Args, ValueEnum};
 use yarnwise_analysis::{Diagnosis, JobSaving};
-use yarnwise_domain::{Job, Submission, matches_queue, queue_name};
+use yarnwise_domain::{Job, QueuePaths, Submission, queue_name};
 
 use crate::flags::positive;
 
@@ -87,7 +87,7 @@ impl TeamFlags {
         let jobs = jobs.iter().map(|job| &job.submission);
         let paths = QueuePaths::among(jobs.clone().map(|job| job.queue.as_str()));
         let is_chosen = move |job: &Submission| {
-            let is_in = |wanted: &String| matches_queue(paths.of(&job.queue), wanted);
+            let is_in = |wanted: &String| paths.matches(&job.queue, wanted);
             (self.user.is_empty() || self.user.contains(&job.user))
                 && (self.queue.is_empty() || self.queue.iter().any(is_in))
         };
@@ -98,11 +98,15 @@ impl TeamFlags {
         };
         anyhow::ensure!(
             jobs.clone().any(&is_chosen),
-            "no job matches --user and --queue. The logs have the users {}, and the queues {}",
+            "no job has that user or queue. The logs have the users {}, and the queues {}",
             some(|job| &job.user),
             some(|job| queue_name(&job.queue))
         );
         Ok(is_chosen)
+    }
+
+    pub fn chooses_all(&self) -> bool {
+        self.user.is_empty() && self.queue.is_empty()
     }
 
     pub fn has_prices(&self) -> bool {
@@ -159,28 +163,6 @@ fn price(text: &str) -> Result<f64, &'static str> {
 pub fn total<'a, T: Listed + 'a>(jobs: impl IntoIterator<Item = &'a T>) -> Gain {
     let gains = jobs.into_iter().map(T::gain);
     gains.map(|gain| Gain { gb_hours: gain.gb_hours.max(0.0), ..gain }).fold(Gain::default(), Gain::add)
-}
-
-/// Spark logs a queue by its leaf, and the ResourceManager by its path. This has the path for each leaf, or
-/// `None` where several paths end in it.
-struct QueuePaths<'a>(BTreeMap<&'a str, Option<&'a str>>);
-
-impl<'a> QueuePaths<'a> {
-    fn among(queues: impl Iterator<Item = &'a str>) -> Self {
-        let mut paths = BTreeMap::new();
-        for path in queues.map(queue_name) {
-            if let Some((_, leaf)) = path.rsplit_once('.') {
-                let known = paths.entry(leaf).or_insert(Some(path));
-                *known = known.filter(|&known| known == path);
-            }
-        }
-        Self(paths)
-    }
-
-    fn of<'q>(&'q self, queue: &'q str) -> &'q str {
-        // A name that starts at the root is a whole path already.
-        self.0.get(queue).copied().flatten().unwrap_or(queue_name(queue))
-    }
 }
 
 impl GroupBy {

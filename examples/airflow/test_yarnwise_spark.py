@@ -23,6 +23,10 @@ name = "airflow"
 token_file = "token"
 rights = ["advise", "observe"]
 """
+DEFAULTS = """
+spark.executor.memoryOverhead    2g
+spark.executor.extraJavaOptions  -Xms16g -Dpassword="open sesame"
+"""
 SPARK_SUBMIT = """
 import json, pathlib, sys
 log = pathlib.Path(__file__).with_name(sys.argv[-1] + ".runs")
@@ -70,7 +74,7 @@ def runs(tmp_path_factory):
         "server.toml": SERVER,
         "token": TOKEN,
         "jobs.csv": history(),
-        "spark-defaults.conf": "spark.executor.memoryOverhead  2g\nspark.executor.extraJavaOptions -Xms16g\n",
+        "spark-defaults.conf": DEFAULTS,
         "spark-submit": f"#!{sys.executable}\n{SPARK_SUBMIT}",
     }
     for name, text in files.items():
@@ -125,7 +129,7 @@ def test_the_example_runs_one_step_below_its_own_size(runs):
     assert "--executor-memory" not in given and given["--num-executors"] == "20"
     heap_mb = int(given["spark.executor.memory"].removesuffix("m"))
     assert 16384 * 0.75 <= heap_mb < 16384
-    assert given["spark.executor.extraJavaOptions"] == f"-Xms{heap_mb}m"
+    assert given["spark.executor.extraJavaOptions"] == f'-Xms{heap_mb}m -Dpassword="open sesame"'
     assert "yarnwise.sized.executor=14336:18432:16384:1" in given["spark.yarn.tags"].split(",")
 
 
@@ -148,3 +152,17 @@ def test_a_task_without_a_name_is_named_after_itself(runs):
 
 def test_a_retry_is_not_cut(runs):
     assert [settings(attempt).get("--executor-memory") for attempt in runs["flaky"]] == [None, "16g"]
+
+
+def test_no_password_is_sent_and_yarns_maximum_is(tmp_path, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
+    monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
+    import yarnwise_spark
+
+    properties = {"spark.executor.extraJavaOptions": '-Xms1g -Dpassword="open sesame"'}
+    yarnwise_spark.hide_options(properties)
+    assert properties == {"spark.executor.extraJavaOptions": "-Xms1g -Dyarnwise.kept=0"}
+    assert not yarnwise_spark.SENT.fullmatch("spark.hadoop.fs.s3a.secret.key")
+    maximum = "<name>yarn.scheduler.maximum-allocation-mb</name><value> 12288 </value>"
+    (tmp_path / "yarn-site.xml").write_text(f"<configuration><property>{maximum}</property></configuration>")
+    assert yarnwise_spark.largest_container_mb() == 12288

@@ -10,6 +10,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
+from xml.etree import ElementTree
 
 import requests
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
@@ -25,6 +26,9 @@ SENT = re.compile(
     r"spark\.(master|submit\.deployMode|yarn\.(queue|tags|isPython)|memory\..*|dynamicAllocation\..*"
     r"|(yarn\.)?(executor|driver)\.(cores|instances|pyspark\.memory|\w*[mM]emory\w*|\w+JavaOptions))"
 )
+# JVM options may hold passwords too, so a placeholder is sent for each that is not a size.
+SIZE_OPTION = re.compile(r"(-Xm[snx]|-XX:MaxDirectMemorySize=)\d+[kmgKMG]?")
+PLACEHOLDER = "-Dyarnwise.kept="
 # The operator passes these attributes as flags, which outrank its `conf`.
 FLAGS = {
     "spark.executor.memory": "_executor_memory",
@@ -78,6 +82,8 @@ class AdvisedSparkSubmitOperator(SparkSubmitOperator):
 
     def _advised_settings(self, is_retry: bool) -> dict[str, str]:
         spark = self._get_hook()._connection
+        properties = self._properties(spark)
+        kept = hide_options(properties)
         advice = self._post(
             {
                 "name": self.name,
@@ -85,14 +91,15 @@ class AdvisedSparkSubmitOperator(SparkSubmitOperator):
                 "task": f"airflow:{self.dag_id}.{self.task_id}",
                 "at": datetime.now(timezone.utc).isoformat(),
                 "features": self.features,
-                "spark_conf": self._properties(spark),
+                "spark_conf": properties,
+                "max_memory_mb": largest_container_mb(),
                 "cut_executors": self.cut_executors,
                 "retry": is_retry,
             }
         )
         if advice["withheld"]:
             self.log.info("yarnwise withholds advice: %s", advice["withheld"]["text"])
-        settings: dict[str, str] = dict(advice["settings"])
+        settings = {key: with_options(value, kept) for key, value in advice["settings"].items()}
         self.log.info("yarnwise sets %s", ", ".join(settings) or "nothing")
         return settings
 
@@ -132,6 +139,36 @@ class AdvisedSparkSubmitOperator(SparkSubmitOperator):
         if reply.status_code != 200:
             raise ValueError(f"it answered {reply.status_code}: {reply.text.strip()[:200]}")
         return reply.json()
+
+
+def hide_options(properties: dict[str, str]) -> list[str]:
+    """Puts numbered placeholders in place of JVM options, and returns those options."""
+    kept: list[str] = []
+
+    def hidden(option: re.Match[str]) -> str:
+        if SIZE_OPTION.fullmatch(option[0]):
+            return option[0]
+        kept.append(option[0])
+        return f"{PLACEHOLDER}{len(kept) - 1}"
+
+    for key in [key for key in properties if key.endswith("JavaOptions")]:
+        properties[key] = re.sub(r"""(?:"[^"]*"|'[^']*'|\S)+""", hidden, properties[key])
+    return kept
+
+
+def with_options(value: str, kept: list[str]) -> str:
+    return re.sub(re.escape(PLACEHOLDER) + r"(\d+)", lambda placeholder: kept[int(placeholder[1])], value)
+
+
+def largest_container_mb() -> int | None:
+    """Reads YARN's maximum, since Spark refuses to start with a larger executor."""
+    folder = os.environ.get("HADOOP_CONF_DIR") or os.environ.get("YARN_CONF_DIR") or "/etc/hadoop/conf"
+    path = Path(folder, "yarn-site.xml")
+    if not path.exists():
+        return None
+    values = {own.findtext("name", "").strip(): own.findtext("value", "") for own in ElementTree.parse(path).iter()}
+    maximum = values.get("yarn.scheduler.maximum-allocation-mb", "").strip()
+    return int(maximum) if maximum.isdigit() else None
 
 
 def spark_defaults(properties_file: str | None) -> dict[str, str]:

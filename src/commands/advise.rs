@@ -34,12 +34,12 @@ const FEATURE_HELP: &str = "With LOGS, a column to learn from too. With --name, 
 /// List the recurring jobs in LOGS by what they could save, with settings to paste. Or, with --name, give one
 /// job's type and sizes, with the reasons
 #[derive(clap::Args)]
-#[command(mut_arg("logs", |logs| logs.required(false).conflicts_with("Sketch")))]
+#[command(mut_arg("logs", |logs| logs.required(false)))]
 #[command(mut_arg("features", |flag| flag.value_name("COLUMN|NAME=VALUE").help(FEATURE_HELP)))]
 #[command(mut_arg("name", |name| name.conflicts_with_all(["by", "rank_by", "prices"])))]
 #[command(mut_arg("user", |flag| flag.help(USER_HELP)), mut_arg("queue", |flag| flag.help(QUEUE_HELP)))]
 #[command(group = ArgGroup::new("source").args(["model", "server"]))]
-#[command(group = ArgGroup::new("subject").required(true).args(["logs", "name"]))]
+#[command(group = ArgGroup::new("subject").required(true).multiple(true).args(["logs", "name"]))]
 #[command(after_help = "Examples:
   yarnwise advise history/
   yarnwise advise history/ --queue etl --report etl.html
@@ -78,6 +78,7 @@ pub struct Advise {
 }
 
 #[derive(clap::Args)]
+#[group(requires = "name")]
 struct Sketch {
     /// The job's name. Dates and ids in it do not matter
     #[arg(long, allow_hyphen_values = true)]
@@ -125,6 +126,10 @@ struct Sketch {
 
 impl Advise {
     pub fn run(self) -> Result<()> {
+        if !self.logs.paths.is_empty() && self.sketch.name.is_some() {
+            let cause = "--name asks a model, not LOGS: run `yarnwise train LOGS --out FILE`, and give --model FILE\n";
+            return Err(clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, cause).into());
+        }
         self.logs.protect(self.model.as_deref(), &self.report)?;
         let model = self.model.as_deref().map(ModelFile::load).transpose()?;
         // The environment's server is used only for one job, since LOGS are enough by themselves.
@@ -187,7 +192,8 @@ impl Advise {
         savings.sort_by(|a, b| team.weight(b.gain()).total_cmp(&team.weight(a.gain())));
         ensure!(
             !savings.is_empty(),
-            "no job in the logs has a name, a memory request and at least two runs. `yarnwise diagnose` needs only one"
+            "no job {} has a name, a memory request and at least two runs. `yarnwise diagnose` needs only one",
+            if team.chooses_all() { "in the logs" } else { "of that user or queue" }
         );
         let top = self.top.unwrap_or(if format == Format::Table { SHOWN_IN_A_TABLE } else { usize::MAX });
         let shown = show_savings(format, &savings, team, top);

@@ -56,12 +56,14 @@ impl Demo {
         if let Some(folder) = &self.save_history {
             sample::save(folder)
                 .with_context(|| format!("cannot save the history in {}", folder.display()))?;
+            note(format_args!("The built-in logs are now in {}.", folder.display()));
         }
         let recorded =
             sample::jobs().context("cannot unpack the built-in history into a temporary folder")?;
         let (history, later) = split(&recorded);
         note(format_args!(
-            "1. History: {} real MapReduce, Spark and Tez jobs, recorded on Hadoop's mini cluster.",
+            "1. History: {} real MapReduce, Spark and Tez jobs, recorded on Hadoop's mini cluster. It learns from {} early ones.",
+            recorded.len(),
             history.len()
         ));
 

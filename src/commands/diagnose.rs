@@ -24,8 +24,8 @@ const SHOWN_IN_A_TABLE: usize = 5;
 pub struct Diagnose {
     #[command(flatten)]
     logs: Logs,
-    /// Diagnose only this job, or a Tez session's DAGs, and take the other logs as history
-    #[arg(long, value_name = "ID")]
+    /// Diagnose only the job with this id, a Tez session's DAGs, or the runs with this name, and take the other logs as history
+    #[arg(long, value_name = "ID|NAME")]
     job: Vec<String>,
     /// Estimate the time and the cost with these numbers of executors [default: some around the run's own]
     #[arg(long, value_name = "N,N", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
@@ -48,12 +48,12 @@ impl Diagnose {
         let jobs = self.logs.read()?;
         for id in &self.job {
             ensure!(
-                jobs.iter().any(|job| has_id(job, id)),
+                jobs.iter().any(|job| is_called(job, id)),
                 "the logs have no job {id:?}; `yarnwise jobs` lists them"
             );
         }
         let team = &self.team;
-        let is_named = |job: &Job| self.job.is_empty() || self.job.iter().any(|id| has_id(job, id));
+        let is_named = |job: &Job| self.job.is_empty() || self.job.iter().any(|id| is_called(job, id));
         let is_chosen = team.chooser(&jobs)?;
         let is_wanted = |job: &Job| is_named(job) && is_chosen(&job.submission);
         let diagnoses = diagnose(&jobs, is_wanted, &self.executors, |one| team.weight(one.gain()));
@@ -68,7 +68,9 @@ impl Diagnose {
     }
 }
 
-fn has_id(job: &Job, id: &str) -> bool {
+fn is_called(job: &Job, id: &str) -> bool {
     let own = &job.submission.job_id;
-    job_serial(own) == job_serial(id) || application_of_dag(own) == Some(job_serial(id))
+    job_serial(own) == job_serial(id)
+        || application_of_dag(own) == Some(job_serial(id))
+        || job.submission.name == id
 }

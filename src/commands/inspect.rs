@@ -9,6 +9,7 @@ use yarnwise_model::ModelFile;
 use crate::flags::{Format, Output};
 use crate::output::{print, print_json};
 use crate::reports::model;
+use crate::reports::words::counted;
 
 /// Show what a model was trained on, how accurate it was, and its job types
 #[derive(clap::Args)]
@@ -53,7 +54,7 @@ impl Inspect {
                     "They were submitted from {} to {}.",
                     summary.first_submission, summary.last_submission
                 ))?;
-                print(format_args!("It knows {recurring} jobs by name."))?;
+                print(format_args!("It knows {} by name.", counted(recurring, "job")))?;
                 for gap in model::gaps(&file) {
                     print(format_args!("It could not learn {gap}."))?;
                 }

@@ -101,7 +101,7 @@ pub fn show_one(format: Format, sketch: &Submission, advice: &Advice<Explanation
             print(format_args!("\n{}\n\n{}", sizes.table(with_driver()), steps.table(step_rows)))?;
             if let Some(stage) = advice.stages.first() {
                 print(format_args!(
-                    "\nSizes are rounded up to {}.",
+                    "\nSizes are rounded up to a multiple of {}.",
                     describe_step(stage.step_mb, &stage.step_reason)
                 ))?;
             }

@@ -1,5 +1,7 @@
 //! Puts a diagnosis into sentences: where the time went, each finding with its cost and remedy, and what changed.
 
+use std::cmp::Ordering;
+
 use yarnwise_analysis::{Change, Diagnosis, Evidence, Finding, RunMeasure, TimeSpent};
 use yarnwise_domain::{Framework, Job, Shortage, Status};
 use yarnwise_settings::format_property;
@@ -309,6 +311,15 @@ pub fn limitation(diagnosis: &Diagnosis) -> Option<&'static str> {
 pub fn scaling(diagnosis: &Diagnosis) -> Option<String> {
     let useful =
         diagnosis.job.outcome.stages[0].useful_executors.filter(|_| !diagnosis.scaling.is_empty())?;
-    let held = counted(diagnosis.job.most_containers() as usize, "executor");
-    Some(format!("It had {held}. Beyond {useful}, more would save under 5% of its time."))
+    Some(executors_needed(diagnosis.job.most_containers(), useful))
+}
+
+/// `useful` is the number beyond which more executors save under 5% of the time.
+pub fn executors_needed(held: u32, useful: u32) -> String {
+    let had = counted(held as usize, "executor");
+    match useful.cmp(&held) {
+        Ordering::Less => format!("It had {had}, but {useful} would be almost as fast."),
+        Ordering::Equal => format!("It had {had}, and more would save under 5% of its time."),
+        Ordering::Greater => format!("It had {had}. Up to {useful} would make it faster."),
+    }
 }

@@ -7,7 +7,8 @@ use yarnwise_analysis::{JobSaving, StageSaving};
 use yarnwise_domain::Framework;
 
 use super::advice::{FEWER_EXECUTORS, OTHER_OPTIONS, describe_step};
-use super::words::{counted, listed, minute};
+use super::findings::executors_needed;
+use super::words::{listed, minute};
 
 const WHERE_TO_PASTE: [(Framework, &str); 5] = [
     (
@@ -39,33 +40,30 @@ pub fn last_run(job: &JobSaving) -> String {
 
 pub fn next_steps(job: &JobSaving) -> Vec<NextStep> {
     let settings = job.settings();
-    let is_unchanged = job.stages.iter().all(StageSaving::is_unchanged);
-    let verdict = if is_unchanged && settings.text.is_empty() {
-        "Stays as it is".to_owned()
-    } else if is_unchanged && job.framework == Framework::Spark {
-        "Its executors' size stays".to_owned()
-    } else {
-        let targets =
-            job.stages.iter().map(|stage| format!("{} MiB for each {}", stage.target_mb, container(stage)));
-        let start = if job.saved_gb_hours < 0.0 { "It needs more memory than it asks for. " } else { "" };
-        format!("{start}Its target is {}", listed(&targets.collect::<Vec<_>>()))
-    };
-    let mut sentences = vec![format!("{verdict}: {}.", reason(job))];
-    if let Some(driver) = &job.driver {
-        let asked_mb = driver.request.containers.memory_mb.unwrap_or(0);
-        let change = if driver.is_unchanged() {
-            "stays at".to_owned()
-        } else {
-            format!("goes from {asked_mb} MiB towards")
-        };
-        sentences.push(format!("Its driver {change} {} MiB: {}.", driver.target_mb, driver.why.text));
+    let mut sentences = Vec::new();
+    if job.shares_its_name {
+        sentences.push(
+            "Other runs of this name ask for a very different size, so they are listed as another job."
+                .into(),
+        );
     }
-    if let Some(executors) = &job.executors {
-        let held = counted(executors.held as usize, "executor");
-        sentences.push(format!(
-            "It had {held}. Beyond {}, more would save under 5% of its time.",
-            executors.count.useful
-        ));
+    let is_short = |stage: &StageSaving| {
+        Some(stage.target_mb) > stage.request.containers.memory_mb && stage.why.code != "strained"
+    };
+    if job.saved_gb_hours < 0.0 && job.stages.iter().any(is_short) {
+        sentences.push("It needs more memory than it asks for.".into());
+    }
+    if job.stages.iter().all(StageSaving::is_unchanged) && settings.text.is_empty() {
+        sentences.push(format!("Stays as it is: {}.", reason(job)));
+    } else {
+        sentences.extend(job.stages.iter().map(|stage| change(&format!("Each {}", container(stage)), stage)));
+    }
+    sentences.extend(job.driver.iter().map(|driver| change("Its driver", driver)));
+    sentences.extend(
+        job.executors.iter().map(|executors| executors_needed(executors.held, executors.count.useful)),
+    );
+    if job.stages.iter().any(is_rounded_back) {
+        sentences.push("YARN rounds the next size back up, so that run only shrinks the heap. The saving comes with a later cut.".into());
     }
     let capped = job.stages.iter().filter(|stage| stage.is_capped);
     let needs: Vec<String> = capped.map(|stage| format!("{} MiB", stage.needed_mb)).collect();
@@ -84,6 +82,23 @@ pub fn next_steps(job: &JobSaving) -> Vec<NextStep> {
     }
     steps.extend(settings.drops_options.then(|| sentence(OTHER_OPTIONS.into())));
     steps
+}
+
+fn change(subject: &str, stage: &StageSaving) -> String {
+    let asked_mb = stage.request.containers.memory_mb.unwrap_or(0);
+    let verb = match stage.next.memory_mb {
+        _ if stage.is_unchanged() => "stays at".to_owned(),
+        next_mb if next_mb == stage.target_mb => format!("goes from {asked_mb} to"),
+        _ => format!("goes in steps from {asked_mb} to"),
+    };
+    format!("{subject} {verb} {} MiB: {}.", stage.target_mb, stage.why.text)
+}
+
+fn is_rounded_back(stage: &StageSaving) -> bool {
+    let steps = |size_mb: u32| size_mb.div_ceil(stage.step_mb);
+    let is_cut_in_vain =
+        |asked_mb| stage.next.memory_mb < asked_mb && steps(stage.next.memory_mb) == steps(asked_mb);
+    stage.request.containers.memory_mb.is_some_and(is_cut_in_vain)
 }
 
 /// Names what has a stage's size, such as `executor` or `map task`.
@@ -111,7 +126,15 @@ pub fn how_to_apply(jobs: &[&JobSaving]) -> Vec<String> {
         stages.map(|stage| describe_step(stage.step_mb, &stage.step_reason)).collect();
     let mut sentences = Vec::new();
     if !steps.is_empty() {
-        sentences.push(format!("Sizes are rounded up to {}.", Vec::from_iter(steps).join("; or to ")));
+        let source = if steps.len() > 1 {
+            " Which one depends on what a job's logs show; --cluster sets it for all."
+        } else {
+            ""
+        };
+        sentences.push(format!(
+            "Sizes are rounded up to a multiple of {}.{source}",
+            Vec::from_iter(steps).join("; or of ")
+        ));
     }
     for (framework, hint) in WHERE_TO_PASTE {
         if jobs.iter().any(|job| job.framework == framework && !job.settings().text.is_empty()) {

@@ -4,6 +4,7 @@ use std::io;
 
 use serde_json::json;
 use yarnwise_analysis::{JobSaving, StageSaving};
+use yarnwise_domain::queue_name;
 
 use super::next_steps::{how_to_apply, last_run, next_steps, reason};
 use super::teams::saving_totals;
@@ -56,7 +57,8 @@ pub fn show_savings(format: Format, savings: &[JobSaving], flags: &TeamFlags, to
 pub fn sheet<'a>(savings: &[JobSaving], flags: &'a TeamFlags) -> Sheet<'a, RankedJob<'a>> {
     let heading = |text, is_shown: bool| if is_shown { text } else { "" };
     let any = |holds: &dyn Fn(&JobSaving) -> bool| savings.iter().any(holds);
-    let has_queues = flags.by != Some(GroupBy::Queue) && any(&|job| job.queue != savings[0].queue);
+    let has_queues = flags.by != Some(GroupBy::Queue)
+        && any(&|job| queue_name(&job.queue) != queue_name(&savings[0].queue));
     let has_failures = flags.rank_by == RankBy::Failures || any(&|job| job.failures > 0);
     let columns = [
         column("rank", "#", |&(rank, _): &RankedJob| rank),
@@ -116,7 +118,9 @@ pub fn sheet<'a>(savings: &[JobSaving], flags: &'a TeamFlags) -> Sheet<'a, Ranke
             flags.money(job.gain()).map(Value::saving)
         }),
         column("failures", heading("Failed", has_failures), |(_, job): &RankedJob| job.failures),
-        column("queue", heading("Queue", has_queues), |(_, job): &RankedJob| Value::name(&job.queue)),
+        column("queue", heading("Queue", has_queues), |(_, job): &RankedJob| {
+            Value::name(queue_name(&job.queue))
+        }),
     ];
     Sheet::new("savings", columns)
 }

@@ -134,9 +134,7 @@ fn a_sweep_is_a_grid_with_intervals_and_agrees_with_single_runs() {
 fn a_model_that_has_seen_the_jobs_is_warned_of() {
     let sandbox = workplace(60);
     sandbox.run("train jobs.csv --out model");
-    assert!(
-        ask(&sandbox, "--model model")["summary"].to_string().contains("trained on the days of 60 jobs")
-    );
+    assert!(ask(&sandbox, "--model model")["summary"].to_string().contains("trained on the days of 60 jobs"));
 }
 
 #[test]
@@ -338,6 +336,9 @@ fn a_change_to_a_cluster_that_is_only_guessed_gets_no_yes_or_no() {
     let answer = sandbox.json("whatif jobs.csv --add-nodes 1");
     assert!(answer["verdict"]["yes"].is_null() && answer["verdict"]["jobs"] == 1, "{answer}");
     assert!(answer["summary"][0].as_str().unwrap().starts_with("Cannot tell, since no --cluster file"));
+    sandbox.write("large.toml", "[[nodes]]\ncount = 200\nvcores = 8\nmemory_mb = 32768");
+    let idle = sandbox.json("whatif jobs.csv --cluster large.toml --add-nodes -20%")["summary"].to_string();
+    assert!(idle.contains("40 nodes fewer") && idle.contains("logs are missing"), "{idle}");
 }
 
 #[test]

@@ -183,6 +183,7 @@ fn harm_to_all_of_one_users_jobs_is_a_no_however_few_they_are() {
     }
     sandbox.write("jobs.csv", table);
     let verdict = &ask(&sandbox, "--add-nodes -2")["verdict"];
+    assert_eq!(verdict, &ask(&sandbox, "--add-nodes -50%")["verdict"]);
     assert!(verdict["yes"] == false && verdict["twice_as_long_jobs"] == 4, "{verdict}");
 }
 

@@ -127,7 +127,8 @@ fn a_short_history_is_told_what_it_could_not_teach() {
     let sandbox = Sandbox::new();
     sandbox.write("jobs.csv", daily(0..5, &[("nightly", "main", 1000)]));
     let (_, warnings) = sandbox.exits(0, "train jobs.csv --out model");
-    for gap in ["job types", "memory of new jobs, from 5 of the 20", "vcores, which no successful job records"]
+    for gap in
+        ["job types", "memory of new jobs, from 5 of the 20", "vcores, which no successful job records"]
     {
         assert!(warnings.contains(gap) && sandbox.run("inspect model").contains(gap), "{warnings}");
     }

@@ -22,6 +22,8 @@ pub struct JobSaving {
     /// The queue of the latest run.
     pub queue: String,
     pub name: String,
+    /// Another job has the same user and name, and a very different request.
+    pub shares_its_name: bool,
     pub framework: Framework,
     pub runs: usize,
     /// The number of runs in which a task was killed for memory.
@@ -129,6 +131,7 @@ impl JobSaving {
             user: recurring.user.to_owned(),
             queue: latest.submission.queue.clone(),
             name: recurring.name.clone(),
+            shares_its_name: recurring.shares_its_name,
             framework: latest.submission.framework,
             runs: recurring.members.iter().map(Vec::len).max()?,
             kills: runs.iter().filter(|job| job.has_a_kill()).count(),

@@ -14,6 +14,7 @@ const DISTINCT_REQUEST_RATIO: u32 = 2;
 pub(super) struct RecurringJob<'a> {
     pub user: &'a str,
     pub name: String,
+    pub shares_its_name: bool,
     /// The runs of each job, in order of submission.
     pub members: Vec<Vec<&'a Job>>,
 }
@@ -42,7 +43,9 @@ pub(super) fn recurring_jobs(jobs: &[Job]) -> Vec<RecurringJob<'_>> {
     }
     let mut recurring = Vec::new();
     for ((user, name), runs) in by_name {
-        for runs in split_by_request(runs) {
+        let classes = split_by_request(runs);
+        let shares_its_name = classes.len() > 1;
+        for runs in classes {
             let mut members = BTreeMap::<String, Vec<&Job>>::new();
             for (template, job) in runs {
                 members.entry(template).or_default().push(job);
@@ -50,6 +53,7 @@ pub(super) fn recurring_jobs(jobs: &[Job]) -> Vec<RecurringJob<'_>> {
             recurring.push(RecurringJob {
                 user,
                 name: name.clone(),
+                shares_its_name,
                 members: members.into_values().collect(),
             });
         }

@@ -166,7 +166,7 @@ impl StageSaving {
             self.target_mb = floor_mb;
             self.needed_mb = self.needed_mb.max(floor_mb);
             self.next.memory_mb = self.next.memory_mb.max(floor_mb);
-            let text = format!("holds the highest peak of its recent runs, {peak_mb:.0} MiB, with a margin");
+            let text = format!("enough for its highest recent peak, {peak_mb:.0} MiB, with a margin");
             self.why = Explanation { code: "covered".into(), text };
         }
     }

@@ -20,6 +20,7 @@ mod node;
 mod outcome;
 mod own_features;
 mod policy;
+mod queue_paths;
 mod queues;
 mod refusal;
 mod resources;
@@ -52,7 +53,8 @@ pub use own_features::{FeatureValue, MAX_OWN_FEATURES, OwnFeatures};
 pub use policy::{
     Ask, Decision, Event, Exit, Locality, Location, Placement, Policy, PolicyError, Proposal, Role,
 };
-pub use queues::{QueueRule, QueueRules, full_queue, is_under_queue, matches_queue, queue_name, queue_steps};
+pub use queue_paths::QueuePaths;
+pub use queues::{QueueRule, QueueRules, full_queue, is_under_queue, queue_name, queue_steps};
 pub use refusal::{Explanation, Refusal};
 pub use resources::{Limits, MB_SECONDS_PER_GB_HOUR, Resources};
 pub use scheduler_rules::{

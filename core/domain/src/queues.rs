@@ -64,13 +64,6 @@ pub fn is_under_queue(queue: &str, parent: &str) -> bool {
     parent == ROOT || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
-/// Returns whether someone who asks for the queue `wanted` means this one too. Either may be given by its leaf
-/// alone, and a parent stands for the queues under it.
-pub fn matches_queue(queue: &str, wanted: &str) -> bool {
-    let is_leaf_of = |leaf, path| full_queue(leaf, path) == path;
-    is_under_queue(queue, wanted) || is_leaf_of(queue, wanted) || is_leaf_of(wanted, queue)
-}
-
 /// Returns the names on the way from the root down to a queue.
 pub fn queue_steps(path: &str) -> impl Iterator<Item = &str> {
     queue_name(path).splitn(MAX_DEPTH, '.').filter(move |_| path != ROOT)

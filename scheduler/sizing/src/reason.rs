@@ -74,7 +74,7 @@ impl fmt::Display for SizingReason {
         match *self {
             Self::Covered { peak_mb, is_sample } => {
                 let caveat = if is_sample { "; its logs have only each task's last sample" } else { "" };
-                write!(f, "holds the highest peak of its recent runs, {peak_mb} MiB, with a margin{caveat}")
+                write!(f, "enough for its highest recent peak, {peak_mb} MiB, with a margin{caveat}")
             }
             Self::LeastHeap { heap_mb } => {
                 write!(f, "room for a heap of {heap_mb} MiB, the least for its cores or its sort buffer")
@@ -83,10 +83,12 @@ impl fmt::Display for SizingReason {
             Self::NoSuccess => f.write_str("the request stands until a run has succeeded and shown its use"),
             Self::Unmeasured(lack) => lack.fmt(f),
             Self::Strained(strain) => write!(f, "no cut, since it {}", symptom(strain)),
-            Self::TakenBack(strain) => write!(f, "a cut is taken back, since it then {}", symptom(strain)),
+            Self::TakenBack(strain) => {
+                write!(f, "back to an earlier size, since it {} after a cut", symptom(strain))
+            }
             Self::LastRunFailed => f.write_str("no cut, since its last run failed"),
             Self::Killed { memory_mb, shortage } => {
-                write!(f, "clear of a memory kill at {memory_mb} MiB{}", shortage.map_or("", remedy))
+                write!(f, "it was killed for memory at {memory_mb} MiB{}", shortage.map_or("", remedy))
             }
             Self::VirtualMemory { ratio } => {
                 write!(
@@ -156,10 +158,12 @@ fn symptom(strain: Strain) -> &'static str {
 
 fn remedy(shortage: Shortage) -> &'static str {
     match shortage {
-        Shortage::Heap | Shortage::Terminated => ", with more heap",
-        Shortage::Container | Shortage::Signal | Shortage::Virtual => ", with more room outside the heap",
-        Shortage::Direct => ", with more room for direct buffers",
-        Shortage::Python => ", with more room for Python",
-        Shortage::OffHeap => ", with more off-heap memory",
+        Shortage::Heap | Shortage::Terminated => ", so it gets more heap",
+        Shortage::Container | Shortage::Signal | Shortage::Virtual => {
+            ", so it gets more room outside the heap"
+        }
+        Shortage::Direct => ", so it gets more room for direct buffers",
+        Shortage::Python => ", so it gets more room for Python",
+        Shortage::OffHeap => ", so it gets more off-heap memory",
     }
 }

@@ -5,25 +5,26 @@ use serde_json::{Value, json};
 use super::harness::*;
 use crate::MAX_REQUEST_BYTES;
 
+fn spark_report(serial: u64) -> pb::Report {
+    let mut report = report(serial, 3400.0);
+    let job = report.submission.as_mut().unwrap();
+    job.framework = pb::Framework::Spark.into();
+    job.stages[0] = pb::StageRequest {
+        name: "executor".into(),
+        memory_mb: Some(18022),
+        heap_mb: Some(16384),
+        vcores: Some(1),
+        runs_python: Some(false),
+        ..job.stages[0].clone()
+    };
+    report.outcome.as_mut().unwrap().stages[0].peak_heap_mb = Some(2000.0);
+    report
+}
+
 /// The server knows ten runs of a Spark job with executors of 16 GiB, which need far less.
 fn with_history(config: &str) -> Harness {
     let harness = Harness::new(config);
-    let report = |serial| {
-        let mut report = report(serial, 3400.0);
-        let job = report.submission.as_mut().unwrap();
-        job.framework = pb::Framework::Spark.into();
-        job.stages[0] = pb::StageRequest {
-            name: "executor".into(),
-            memory_mb: Some(18022),
-            heap_mb: Some(16384),
-            vcores: Some(1),
-            runs_python: Some(false),
-            ..job.stages[0].clone()
-        };
-        report.outcome.as_mut().unwrap().stages[0].peak_heap_mb = Some(2000.0);
-        report
-    };
-    harness.observe((0..10).map(report).collect()).unwrap();
+    harness.observe((0..10).map(spark_report).collect()).unwrap();
     harness
 }
 
@@ -76,6 +77,20 @@ fn the_settings_hold_no_size_that_should_not_be_applied() {
 }
 
 #[test]
+fn a_size_after_a_kill_keeps_within_the_callers_maximum() {
+    let harness = with_history("[live]\nqueues = ['root']");
+    let mut killed = spark_report(10);
+    killed.outcome.as_mut().unwrap().stages[0].killed_at_mb = Some(18022);
+    harness.observe(vec![killed]).unwrap();
+    let size = |maximum: Value| {
+        let mut request = run("16g");
+        request["max_memory_mb"] = maximum;
+        advice(&harness, request)["stages"][0]["memory_mb"].as_u64().unwrap()
+    };
+    assert!(size(Value::Null) > 20480 && size(20480.into()) == 20480);
+}
+
+#[test]
 fn it_needs_the_advise_right_and_keeps_the_limit_on_a_request() {
     let harness = Harness::with_token("['advise']");
     let job = r#"{"name": "x"}"#;
@@ -96,6 +111,7 @@ fn a_bad_request_is_refused_with_its_cause() {
     for (body, cause) in [
         ("", "line 1"),
         ("{}", "name is missing"),
+        (r#"["x"]"#, "object"),
         (r#"{"name": "x", "usr": "etl"}"#, "unknown field `usr`"),
         (r#"{"name": "x", "at": "noon"}"#, "RFC 3339"),
         (r#"{"name": "x", "max_cut": 101}"#, "max_cut"),
@@ -107,5 +123,5 @@ fn a_bad_request_is_refused_with_its_cause() {
         let (status, text) = harness.post(body, false);
         assert!(status == 400 && text.contains(cause), "{body}: {text}");
     }
-    assert!(harness.get("/metrics").contains(r#"method="advise",code="InvalidArgument"} 9"#));
+    assert!(harness.get("/metrics").contains(r#"method="advise",code="InvalidArgument"} 10"#));
 }

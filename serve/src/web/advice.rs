@@ -29,6 +29,7 @@ struct AdviceRequest {
     input_bytes: Option<u64>,
     features: Map<String, Value>,
     max_cut: Option<f64>,
+    max_memory_mb: Option<u32>,
     spark_conf: Option<Map<String, Value>>,
     cut_executors: bool,
     retry: bool,
@@ -41,6 +42,10 @@ struct Applied {
 }
 
 pub(super) fn answer(hub: &Hub, body: &[u8]) -> Result<String, Status> {
+    // Serde would take a list as the fields in order.
+    if body.trim_ascii_start().starts_with(b"[") {
+        return Err(invalid("the request must be one JSON object"));
+    }
     let request: AdviceRequest = serde_json::from_slice(body).map_err(invalid)?;
     let conf = request.spark_conf.as_ref().map(|conf| texts("spark_conf", conf)).transpose()?;
     let sketch = request.sketch(conf.as_ref())?;
@@ -100,6 +105,7 @@ impl AdviceRequest {
         sketch.workflow_task = self.task.clone().filter(fits).unwrap_or_default();
         let at = self.at.as_deref().map(str::parse::<Timestamp>).transpose();
         sketch.submit_time = at.map_err(|cause| invalid(format_args!("at {cause}")))?.unwrap_or_default();
+        sketch.site.maximum_mb = self.max_memory_mb;
         sketch.stages[0].input_bytes = self.input_bytes;
         let features = texts("features", &self.features)?.into_iter();
         sketch.own_features =
@@ -119,7 +125,9 @@ impl AdviceRequest {
         let mut settings = Vec::new();
         for sizing in &mut sizings {
             // The server may not yet have heard that our cut was what failed.
-            let is_risky = self.retry && Some(sizing.sizes.memory_mb) < sizing.request.containers.memory_mb;
+            let own = &sizing.request.containers;
+            let is_risky = self.retry
+                && (Some(sizing.sizes.memory_mb) < own.memory_mb || sizing.sizes.jvm.heap_mb < own.heap_mb);
             if !sizing.is_live {
                 withheld.get_or_insert(explanation(
                     "other_request",

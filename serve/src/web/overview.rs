@@ -1,12 +1,12 @@
 //! The status page: the server's mode, the waiting jobs, the savings, and a list of recurring jobs to search.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use minijinja::{Value, context};
 use tonic::Status;
-use yarnwise_domain::queue_name;
+use yarnwise_domain::{QueuePaths, Submission, queue_name};
 use yarnwise_features::Signature;
 use yarnwise_scheduler::{Learner, Standing};
 use yarnwise_sizing::Risk;
@@ -25,7 +25,15 @@ const WAITING_SHOWN: usize = 20;
 const CHOICES: usize = 500;
 
 pub(super) async fn render(hub: Arc<Hub>, query: Option<String>) -> Result<String, Status> {
-    let search = Search::parse(query.as_deref())?;
+    let mut search = Search::parse(query.as_deref())?;
+    if !search.queue.is_empty() {
+        let paths = |hub: &Hub| {
+            Ok(QueuePaths::among(
+                hub.writer.read().learner.recurring_jobs().map(|(_, _, job)| job.queue.as_str()),
+            ))
+        };
+        search.paths = hub.work(paths).await?;
+    }
     let waiting = waiting(&hub, &search).await;
     hub.work(move |hub| fill(include_str!("overview.html"), template_values(hub, &search, waiting))).await
 }
@@ -53,19 +61,18 @@ fn template_values(hub: &Hub, search: &Search, waiting: Vec<Value>) -> Value {
     let rules = hub.rules.current();
     let status = hub.status();
     let shows_names = rules.config.shows_job_names;
-    // A hidden name is not searched either, or it could be guessed a letter at a time.
-    let is_match = |user: &str, queue: &str, name: &str, signature: &str| {
-        search.matches(user, queue, &[if shows_names { name } else { "" }, signature])
-    };
     let shared = hub.writer.read();
     let types = shared.learner.type_quotas();
     let [users, queue_choices] = choices(&shared.learner);
+    let is_match = |signature: Signature, job: &Submission| {
+        // A hidden name is not searched either, or it could be guessed a letter at a time.
+        let name = if shows_names { job.name.as_str() } else { "" };
+        search.is_empty()
+            || search.matches(&job.user, &job.queue, &[name, &signature.to_string()])
+            || shared.savings.has_run(signature, &search.text)
+    };
     let mut found: Vec<(Reverse<u64>, Signature)> = (shared.learner.recurring_jobs())
-        .filter(|(signature, _, job)| {
-            search.is_empty()
-                || is_match(&job.user, &job.queue, &job.name, &signature.to_string())
-                || shared.savings.has_run(*signature, &search.text)
-        })
+        .filter(|&(signature, _, job)| is_match(signature, job))
         .map(|(signature, runs, _)| (Reverse(runs), signature))
         .collect();
     let [totals, mut queues, mut jobs] =
@@ -78,7 +85,10 @@ fn template_values(hub: &Hub, search: &Search, waiting: Vec<Value>) -> Value {
     drop(shared);
     found.sort_by_key(|&(runs, _)| runs);
     queues.retain(|row| search.matches_queue(&row.queue));
-    jobs.retain(|row| is_match(&row.user, &row.queue, &row.name, &row.signature));
+    if !search.is_empty() {
+        let signatures: HashSet<Signature> = found.iter().map(|&(_, signature)| signature).collect();
+        jobs.retain(|row| row.signature.parse().is_ok_and(|signature| signatures.contains(&signature)));
+    }
     let mut killed: Vec<&Saving> = jobs.iter().filter(|job| job.kills > 0).collect();
     killed.sort_by_key(|job| Reverse((job.is_live, job.kills)));
     let ranked = |rows: &mut dyn Iterator<Item = &Saving>| {

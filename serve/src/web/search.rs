@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tonic::Status;
-use yarnwise_domain::matches_queue;
+use yarnwise_domain::QueuePaths;
 
 use crate::wire::invalid;
 
@@ -19,6 +19,8 @@ pub(super) struct Search {
     pub user: String,
     /// The number of matching jobs to pass over.
     pub skip: usize,
+    #[serde(skip)]
+    pub paths: QueuePaths,
 }
 
 impl Search {
@@ -35,7 +37,7 @@ impl Search {
     }
 
     pub fn matches_queue(&self, queue: &str) -> bool {
-        self.queue.is_empty() || matches_queue(queue, &self.queue)
+        self.queue.is_empty() || self.paths.matches(queue, &self.queue)
     }
 
     /// Each word of the text must be in the user, the queue or one of the `other` fields, in any case.

@@ -7,13 +7,14 @@ use yarnwise_domain::{Mean, Timestamp, queue_name};
 use yarnwise_text::{template, without_secrets};
 
 use super::{CostEstimate, WhatifReport, are_comparable, display_name, mean};
-use crate::output::shortened;
+use crate::output::{percent, shortened};
 use crate::reports::words::{change, counted, duration, durations, listed, number};
 
 /// A change is harmless only if the slower jobs outnumber the faster by no more than this share of all.
 const FEW_JOBS: f64 = 0.01;
 /// yarnwise is worth having if it saves this share of the time or of the memory, and loses no more of either.
 const CLEAR_GAIN: f64 = 0.05;
+const NEARLY_EMPTY: f64 = 0.1;
 const NAMED: usize = 3;
 /// Chance alone may slow a user's few jobs, but not so many of them that are also most.
 const LEAST_HURT_IN_A_GROUP: usize = 3;
@@ -161,7 +162,8 @@ impl WhatifReport {
                     change.description,
                     harm.phrase()
                 );
-                Verdict { is_yes: Some(is_yes), sentences: vec![sentence] }
+                let idleness = self.idleness().filter(|_| is_yes);
+                Verdict { is_yes: Some(is_yes), sentences: [sentence].into_iter().chain(idleness).collect() }
             }
             (None, None) if self.smallest.is_some() => return None,
             (None, None) => self.on_yarnwise(&harm)?,
@@ -182,6 +184,16 @@ impl WhatifReport {
             );
         }
         Some(verdict)
+    }
+
+    /// Any change passes on a nearly empty cluster, which is what the logs of only a few jobs give.
+    fn idleness(&self) -> Option<String> {
+        let held = mean(self.sides()?[0].1, |m| m.memory_held)
+            .filter(|&held| self.is_of_history && held < NEARLY_EMPTY)?;
+        Some(format!(
+            "But the logged jobs hold only {} of the cluster's memory. If your cluster is busier, logs are missing, and this answer does not hold.",
+            percent(held)
+        ))
     }
 
     fn on_yarnwise(&self, harm: &Harm) -> Option<Verdict> {

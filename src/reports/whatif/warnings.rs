@@ -46,7 +46,7 @@ impl WhatifReport {
             format!("The replay is over {}% away from", 100.0 * Realism::TOLERANCE)
         };
         Some(format!(
-            "{verdict} what really happened. {} Check the cluster and --baseline.",
+            "{verdict} what really happened. {} Check that the logs have every job, and that --cluster and --baseline give your nodes and scheduler.",
             self.beside_logs(&realism)
         ))
     }

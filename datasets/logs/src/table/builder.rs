@@ -247,7 +247,7 @@ impl<'o> TableBuilder<'o> {
     pub fn finish_part(mut self, accept: &mut dyn FnMut(Job)) -> Notes {
         if !self.ignored_headers.is_empty() {
             let names = self.ignored_headers.join(", ");
-            self.notes.remark(format!("these are not columns of the job table, and are ignored: {names}"));
+            self.notes.remark(format!("these are not columns of the job table, and are ignored: {names}; to learn from one, give --feature"));
         }
         if self.dialect.has_assumed_utc {
             self.notes.remark("times without a zone are taken as UTC; --time-zone changes that");

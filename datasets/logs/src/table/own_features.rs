@@ -52,7 +52,9 @@ impl TableOptions {
     pub fn check_feature_values(&self, jobs: &[Job]) -> Result<(), String> {
         for name in &self.features {
             if jobs.iter().all(|job| job.submission.own_features.get(name).is_none()) {
-                return Err(format!("no job has a value for the feature {name:?}"));
+                return Err(format!(
+                    "no job has a value for the feature {name:?}; to add one to logs, write them out with `yarnwise jobs LOGS --format csv`, and add a column"
+                ));
             }
         }
         let names: std::collections::BTreeSet<&str> =

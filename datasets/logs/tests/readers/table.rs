@@ -136,7 +136,7 @@ fn a_bad_row_names_its_line_and_costs_only_its_own_job() {
 #[test]
 fn a_missing_column_is_named_and_a_strange_one_is_mentioned() {
     assert!(try_read("job_id,name\na,b").unwrap_err().starts_with("skipped: it has no submit_time column"));
-    assert!(read("job_id,submit_time,peak_mb\na,EPOCH,1").remarks.ends_with("ignored: peak_mb"));
+    assert!(read("job_id,submit_time,peak_mb\na,EPOCH,1").remarks.contains("ignored: peak_mb;"));
 }
 
 #[test]
