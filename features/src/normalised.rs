@@ -10,9 +10,6 @@ use yarnwise_text::{is_generic_name, is_session_name, template};
 use crate::graph_place::{self, GraphPlace};
 use crate::{LocalHour, Target};
 
-/// `SparkSubmitOperator` gives this name to every job whose task sets none.
-const AIRFLOW_DEFAULT_NAME: &str = "arrow-spark";
-
 /// A digest of a job's user and its name without dates and ids, which all runs of a recurring job share.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Signature(pub u64);
@@ -60,10 +57,8 @@ impl<'a> NormalisedJob<'a> {
         let is_open_ended =
             submission.is_open_ended || is_stream || submission.query.is_empty() && is_session_name(&name);
         let unless_generic = |masked: String| (!is_generic_name(&masked)).then_some(masked);
-        // Unrelated jobs share Airflow's default name, unless their task's id tells them apart.
-        let is_unnamed = name == AIRFLOW_DEFAULT_NAME && submission.workflow_task.is_empty();
-        let own_name = unless_generic(name).filter(|_| !is_unnamed);
-        let template = own_name.or_else(|| unless_generic(template(&submission.query))).unwrap_or_default();
+        let template =
+            unless_generic(name).or_else(|| unless_generic(template(&submission.query))).unwrap_or_default();
         let signature = (!template.is_empty()).then(|| Signature(digest([&submission.user, &template])));
         Self {
             submission,

@@ -50,10 +50,3 @@ fn a_note_for_many_files_is_printed_once_and_only_a_table_is_told_of_column() {
         assert!(sandbox.exits(1, &format!("jobs {name}")).1.contains("--column"), "{name}");
     }
 }
-
-#[test]
-fn jobs_under_airflows_default_name_are_not_taken_for_one() {
-    let sandbox = Sandbox::new();
-    sandbox.write("jobs.csv", JOBS.replace("sort", "arrow-spark"));
-    assert!(sandbox.exits(1, "advise jobs.csv").1.contains("no job in the logs has a name"));
-}
