@@ -7,8 +7,6 @@ use clap::{ArgGroup, Args, ValueEnum};
 use yarnwise_analysis::{Diagnosis, JobSaving};
 use yarnwise_domain::{Job, QueuePaths, Submission, queue_name};
 
-use crate::flags::positive;
-
 const HEADING: &str = "A team's list";
 
 #[derive(Args)]
@@ -155,8 +153,7 @@ impl TeamFlags {
 
 /// A GiB-hour can cost far less than any other amount that the flags take.
 fn price(text: &str) -> Result<f64, &'static str> {
-    let small = text.parse().ok().filter(|price| (0.0..=1.0).contains(price));
-    small.or(positive(text).ok()).ok_or("give a number from 0 to 1000000000")
+    text.parse().ok().filter(|price| (0.0..=1e9).contains(price)).ok_or("give a number from 0 to 1000000000")
 }
 
 /// Jobs that need more memory count as nothing, so that they do not hide what the others could save.

@@ -8,7 +8,7 @@ use yarnwise_domain::{Job, Timestamp, queue_name};
 
 use super::chart::{Chart, Scale, Trace};
 use super::diagnosis::{Remedy, remedies};
-use super::{Page, ROWS_SHOWN, Section};
+use super::{DAY_MILLIS, Page, ROWS_SHOWN, Section};
 use crate::output::shortened;
 use crate::reports::next_steps::{NextStep, container, how_to_apply, last_run, next_steps};
 use crate::reports::ranking::{sheet, totals};
@@ -17,7 +17,6 @@ use crate::reports::words::{counted, minute, number};
 use crate::teams::{TeamFlags, total};
 
 const RUNS_DRAWN: usize = 200;
-const DAY_MILLIS: i64 = 86_400_000;
 const MINUTE_MILLIS: i64 = 60_000;
 const PEAK_COLOUR: usize = 0;
 const KILL_COLOUR: usize = 1;

@@ -3,6 +3,7 @@
 use yarnwise_analysis::{Breakdown, JobEffect, Metrics, Point, PolicyName, PolicyRun, Setting};
 use yarnwise_domain::Timestamp;
 
+use super::DAY_MILLIS;
 use super::chart::{Chart, Scale, Trace};
 use super::timeline::Timeline;
 use super::{AccuracyReport, Page, Section};
@@ -11,7 +12,6 @@ use crate::reports::words::{change, counted, durations, number};
 
 const MOST_POINTS: usize = 200;
 const MINUTE_MS: i64 = 60_000;
-const DAY_MS: i64 = 86_400_000;
 const LEAST_STEPS: i64 = 3;
 const MOST_STEPS: i64 = 4000;
 
@@ -115,7 +115,7 @@ fn over_time(
     let times = || lines.iter().flat_map(|(_, points)| points).map(|point| point.0);
     let (first, last) = (times().min()?, times().max()?);
     let midnight = report.zone.start_of_day(first);
-    let is_long = last - first > DAY_MS;
+    let is_long = last - first > DAY_MILLIS;
     let origin = match report.is_of_history {
         true if is_long => midnight,
         true => midnight + (first - midnight) / MINUTE_MS * MINUTE_MS,
@@ -130,7 +130,7 @@ fn over_time(
     }
     let title = report.zone.show(first, if is_long { "From %B %Y, %Z" } else { "%-d %B %Y, %Z" });
     let pattern = match last - first {
-        span if span > 7 * DAY_MS => "%-d %b",
+        span if span > 7 * DAY_MILLIS => "%-d %b",
         _ if is_long => "%-d %b %H:%M",
         span if span > 7 * MINUTE_MS => "%H:%M",
         _ => "%H:%M:%S",
@@ -143,8 +143,11 @@ fn over_time(
 fn slower_jobs(report: &WhatifReport) -> Option<Chart> {
     let effects = report.job_effects();
     let (first, last) = (effects.first()?.job.submit_time, effects.last()?.job.submit_time);
-    let (step_ms, unit) =
-        if last - first > 3 * DAY_MS { (DAY_MS, "Jobs a day") } else { (60 * MINUTE_MS, "Jobs an hour") };
+    let (step_ms, unit) = if last - first > 3 * DAY_MILLIS {
+        (DAY_MILLIS, "Jobs a day")
+    } else {
+        (60 * MINUTE_MS, "Jobs an hour")
+    };
     let midnight = report.zone.start_of_day(first);
     let start = midnight + (first - midnight) / step_ms * step_ms;
     let steps =
