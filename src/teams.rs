@@ -75,6 +75,12 @@ pub struct Team<'a, T> {
     pub gain: Gain,
 }
 
+impl<'a, T> Team<'a, T> {
+    pub fn top(&self, most: usize) -> &[(usize, &'a T)] {
+        &self.jobs[..most.min(self.jobs.len())]
+    }
+}
+
 impl TeamFlags {
     /// Returns the test for whether a job is chosen. It refuses a choice that none of `jobs` meets, and names some
     /// users and queues that are there, since that is often a slip in spelling.

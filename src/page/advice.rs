@@ -36,8 +36,7 @@ pub(super) struct JobCard {
 pub fn advice(jobs: &[Job], savings: &[JobSaving], flags: &TeamFlags, top: Option<usize>) -> Page {
     let top = top.unwrap_or(ROWS_SHOWN);
     let teams = flags.teams(savings);
-    let shown: Vec<&JobSaving> =
-        teams.iter().flat_map(|team| team.jobs.iter().take(top)).map(|&(_, job)| job).collect();
+    let shown: Vec<&JobSaving> = teams.iter().flat_map(|team| team.top(top)).map(|&(_, job)| job).collect();
     let diagnoses = last_runs(jobs, &shown);
     let mut page = Page {
         title: "advice",
@@ -59,7 +58,7 @@ pub fn advice(jobs: &[Job], savings: &[JobSaving], flags: &TeamFlags, top: Optio
     }
     let sheet = sheet(savings, flags);
     for team in &teams {
-        let listed = &team.jobs[..top.min(team.jobs.len())];
+        let listed = team.top(top);
         page.sections.push(Section {
             title: flags.by.map_or("Jobs".into(), |by| by.title(team)),
             text: totals(&team.jobs, flags),

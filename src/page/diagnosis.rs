@@ -58,7 +58,7 @@ pub fn diagnoses(all: &[Diagnosis], flags: &TeamFlags, top: usize) -> Page {
             }
             None => page.setting = overview,
         }
-        for (_, diagnosis) in team.jobs.iter().take(top) {
+        for (_, diagnosis) in team.top(top) {
             add_job(&mut page, diagnosis);
         }
     }

@@ -24,7 +24,7 @@ pub fn show_diagnoses(
 ) -> io::Result<()> {
     let teams = flags.teams(diagnoses);
     let groups = flags.by.map(|by| diagnosis_totals(by, flags, &teams));
-    let shown = teams.iter().flat_map(|team| team.jobs.iter().take(top)).map(|&(_, one)| one);
+    let shown = teams.iter().flat_map(|team| team.top(top)).map(|&(_, one)| one);
     match (format, groups) {
         (Format::Json, groups) => {
             let mut object = json!({ "jobs": shown.map(|one| to_json(one, flags)).collect::<Vec<_>>() });
@@ -60,7 +60,7 @@ fn show_team(team: &Team<Diagnosis>, flags: &TeamFlags, top: usize) -> io::Resul
     if let Some(overview) = overview(team, top) {
         print(format_args!("{overview}\n"))?;
     }
-    for (index, (_, diagnosis)) in team.jobs.iter().take(top).enumerate() {
+    for (index, (_, diagnosis)) in team.top(top).iter().enumerate() {
         if index > 0 {
             print("")?;
         }

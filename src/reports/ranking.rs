@@ -20,7 +20,7 @@ pub fn show_savings(format: Format, savings: &[JobSaving], flags: &TeamFlags, to
     let teams = flags.teams(savings);
     let groups = flags.by.map(|by| saving_totals(by, flags, &teams));
     let sheet = sheet(savings, flags);
-    let shown = || teams.iter().flat_map(|team| team.jobs.iter().copied().take(top));
+    let shown = || teams.iter().flat_map(|team| team.top(top).iter().copied());
     match (format, &groups) {
         (Format::Json | Format::Csv, None) => return sheet.print(format, shown()),
         (Format::Json, Some(groups)) => {
@@ -34,7 +34,7 @@ pub fn show_savings(format: Format, savings: &[JobSaving], flags: &TeamFlags, to
         if let Some(by) = flags.by {
             print(format_args!("{}\n", printable(&by.title(team))))?;
         }
-        let rows = || team.jobs.iter().copied().take(top);
+        let rows = || team.top(top).iter().copied();
         print(format_args!("{}\n\n{}", sheet.table(rows()), printable(&totals(&team.jobs, flags))))?;
         if team.jobs.len() > top {
             print(format_args!("The list stops at {top}; --top shows more."))?;
