@@ -123,7 +123,10 @@ impl fmt::Display for Reason {
                 f.write_str("it has had no successful run, and there is no classifier")
             }
             Self::Caution(Caution::LargerInput(times)) => {
-                write!(f, "extended, with a wider margin, to {times:.1} times the largest input seen")
+                write!(
+                    f,
+                    "extended, with a wider margin, to {times:.1} times the most input that a task has had"
+                )
             }
             Self::Caution(Caution::LargerRequest(times)) => {
                 write!(f, "a wider margin, since it asks for {times:.1} times the most that it did before")
@@ -141,7 +144,7 @@ impl fmt::Display for Reason {
                 write!(f, "with this value of {name} it uses {times:.2} times its average")
             }
             Self::Caution(Caution::UnseenNumber(name)) => {
-                write!(f, "a wider margin, since no run has had this value of {name}")
+                write!(f, "extended, with a wider margin, since no run has had this value of {name}")
             }
             Self::TreesStart => f.write_str("where the trained regressor starts"),
             Self::Feature { name, times } => write!(f, "times {times:.2} for the feature \"{name}\""),
@@ -159,7 +162,7 @@ impl fmt::Display for Reason {
             Self::BusyRuns => f.write_str("enough for four runs in five"),
             Self::Forecast { source, estimator, runs } => {
                 let method = match estimator {
-                    Estimator::Nearest => "the runs with the nearest input size",
+                    Estimator::Nearest => "the runs nearest in input or number of tasks",
                     Estimator::Recent => "the latest runs",
                     Estimator::All => "all its runs",
                     Estimator::LocalCurve => "a curve through runs of similar input",

@@ -187,8 +187,9 @@ impl Series {
             let caution = Caution::Effect(effect.cause, effect.shift.exp());
             forecast.raise(caution, |risk| effect.shift + margin * tail_weight(risk));
         }
-        if let Some((name, margin)) = self.effects.unseen_number(now) {
-            forecast.raise(Caution::UnseenNumber(name), |risk| margin * tail_weight(risk));
+        if let Some(unseen) = self.effects.unseen_number(now) {
+            let caution = Caution::UnseenNumber(unseen.feature);
+            forecast.raise(caution, |risk| unseen.shift + unseen.margin * tail_weight(risk));
         }
         forecast.highest *= f64::from(shift).exp();
         Some(forecast)

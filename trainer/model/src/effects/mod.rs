@@ -7,6 +7,7 @@ mod fitting;
 mod regression;
 #[cfg(test)]
 mod tests;
+mod unseen;
 
 use yarnwise_cache::vector_bytes;
 use yarnwise_domain::{FeatureValue, MAX_OWN_FEATURES};
@@ -22,7 +23,6 @@ pub(crate) use regression::{Shape, Term};
 const KEPT_DAYS: u32 = 370;
 /// The terms are refitted whenever this share of the runs is new.
 const REFIT_SHARE: usize = 6;
-const NEGLIGIBLE_GAP: f32 = 0.05;
 
 /// When a run was submitted, and its own features as numbers.
 #[derive(Debug, Clone, Default)]
@@ -151,42 +151,6 @@ impl Effects {
             effects.push((source, Effect { cause, shift, standard_error }));
         }
         effects.into_iter().map(|(_, effect)| effect).collect()
-    }
-
-    /// Returns the feature whose number is least like those seen, and the margin that this calls for. Demand
-    /// may grow as fast as the number. Outside the range that has been seen, that is likelier the narrower the range.
-    pub fn unseen_number(&self, now: &Circumstances) -> Option<(FeatureName, f32)> {
-        let margins = self.features.iter().enumerate().filter_map(|(index, (name, seen))| {
-            let value = now.feature(name)?;
-            let numbers = || seen.iter().flatten().copied().filter(|&seen| seen.max(value) < FIRST_CATEGORY);
-            let below = numbers().filter(|&seen| seen <= value).reduce(f32::max);
-            let above = numbers().filter(|&seen| seen >= value).reduce(f32::min);
-            let margin = if let (Some(below), Some(above)) = (below, above) {
-                Some(self.margin_between(index, [below, above], value))
-                    .filter(|&margin| margin > NEGLIGIBLE_GAP)
-            } else {
-                let (lowest, highest) = numbers().reduce(f32::min).zip(numbers().reduce(f32::max))?;
-                let gap = (value - highest).max(lowest - value);
-                (gap > NEGLIGIBLE_GAP).then(|| gap * gap / (gap + highest - lowest))
-            };
-            Some((FeatureName::own(name), margin?))
-        });
-        margins.max_by(|a, b| a.1.total_cmp(&b.1))
-    }
-
-    /// The terms fit only the values seen, so between two of those they may fall short. Demand there may lie on the line
-    /// that joins them, or grow from the lighter one as fast as the number, up to the heavier one.
-    fn margin_between(&self, feature: usize, neighbours: [f32; 2], value: f32) -> f32 {
-        if neighbours.contains(&value) {
-            return 0.0;
-        }
-        let terms = || self.terms.iter().filter(|(source, _)| *source == Source::Feature(feature));
-        let shift = |value| terms().filter_map(|(_, term)| Some(term.at(value)?.0)).sum::<f32>();
-        let [below, above] = neighbours;
-        let [lighter, heavier] = if shift(below) <= shift(above) { [below, above] } else { [above, below] };
-        let rise = shift(heavier) - shift(lighter);
-        let slope = (rise / (above - below)).max(1.0);
-        shift(lighter) + rise.min(slope * (value - lighter).abs()) - shift(value)
     }
 
     /// Returns the runs with the effects put back that are unknown for a new run, so that its forecast covers any

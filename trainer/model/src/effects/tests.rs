@@ -106,11 +106,11 @@ fn a_number_is_followed_between_the_values_seen_and_mistrusted_beyond_them() {
 }
 
 #[test]
-fn a_number_in_a_wide_gap_between_the_values_seen_gets_enough() {
+fn a_number_in_a_wide_gap_or_far_beyond_the_values_seen_gets_enough() {
     let need = |days: f32| 1000.0 + 300.0 * days;
     let window = |days: f32| with("days", days.ln_1p());
     let series = series([1.0, 7.0, 30.0].into_iter().cycle().take(90).map(|days| (window(days), need(days))));
-    for days in [3.0, 14.0, 25.0] {
+    for days in [3.0, 14.0, 25.0, 40.0, 90.0, 365.0] {
         let size = forecast(&series, &window(days)).exceeded_with(0.01) as f32;
         assert!((need(days)..1.5 * need(days)).contains(&size), "{days}: {size}");
     }
