@@ -3,6 +3,7 @@
 use yarnwise_domain::{StageRequest, Submission};
 
 use crate::History;
+use crate::request::most_executors;
 use crate::run::{Ending, InputSize};
 
 /// One run may be unusual, so a count rests on at least so many.
@@ -38,28 +39,16 @@ impl ExecutorCount {
         let request = &job.stages[stage];
         // Spark refuses a maximum below the number that it starts with.
         let count = if request.containers.is_dynamic { useful.max(request.tasks) } else { useful };
-        let is_tried = latest.is_some_and(|latest| bound(latest) <= count);
+        let is_tried = latest.is_some_and(|latest| most_executors(latest) <= count);
         // An owner who asks for more executors, or for other cores, may have other work, so that runs once.
         // While a cut is in use, only the runs before it show what the owner used to ask for.
-        let is_highest_yet =
-            !request.containers.is_dynamic && history.runs.iter().all(|run| request.tasks > run.input.tasks);
+        let allowed = most_executors(request);
+        let is_highest_yet = history.runs.iter().all(|run| Some(allowed) > run.request.executors);
         let has_changed = latest.is_some_and(|latest| {
             let cores = |stage: &StageRequest| stage.containers.vcores.unwrap_or(1);
-            bound(request) > bound(latest) && (!is_tried || is_highest_yet) || cores(request) != cores(latest)
+            allowed > most_executors(latest) && (!is_tried || is_highest_yet)
+                || cores(request) != cores(latest)
         });
-        Some(Self {
-            useful,
-            next: Some(count).filter(|&count| count < bound(request) && !has_changed),
-            is_tried,
-        })
-    }
-}
-
-/// Returns the most executors that a request lets an application have.
-fn bound(request: &StageRequest) -> u32 {
-    if request.containers.is_dynamic {
-        request.containers.max_executors.unwrap_or(u32::MAX)
-    } else {
-        request.tasks
+        Some(Self { useful, next: Some(count).filter(|&count| count < allowed && !has_changed), is_tried })
     }
 }

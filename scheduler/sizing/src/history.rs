@@ -179,6 +179,7 @@ fn merged(earlier: Run, later: Run) -> Run {
         fallback: both.iter().filter_map(|run| run.fallback).max_by_key(|back| back.container.memory_mb),
         ..later
     };
+    run.request.executors = earlier.request.executors.max(later.request.executors);
     run.effort.gc_share = higher(earlier.effort.gc_share, later.effort.gc_share);
     run.effort.spill = higher(earlier.effort.spill, later.effort.spill);
     // The merged run has no duration, because neither run's duration matches the merged input.

@@ -16,6 +16,8 @@ pub(crate) struct RequestedSizes {
     /// Only an executor's cores are kept, because they set how many tasks share its heap.
     pub cores: Option<u32>,
     pub runs_python: Option<bool>,
+    /// The most executors that it allows. This is no size, so requests that differ in it are still alike.
+    pub executors: Option<u32>,
 }
 
 impl RequestedSizes {
@@ -25,6 +27,7 @@ impl RequestedSizes {
             heap_mb: request.containers.heap_mb,
             cores: request.containers.vcores.filter(|_| framework == Framework::Spark),
             runs_python: request.containers.runs_python,
+            executors: (framework == Framework::Spark).then(|| most_executors(request)),
         }
     }
 
@@ -47,5 +50,14 @@ impl RequestedSizes {
         self.memory_mb
             .zip(other.memory_mb)
             .is_some_and(|(own, other)| own >= other.saturating_mul(OTHER_JOBS_REQUEST))
+    }
+}
+
+/// Returns the most executors that a request lets an application have.
+pub(crate) fn most_executors(request: &StageRequest) -> u32 {
+    if request.containers.is_dynamic {
+        request.containers.max_executors.unwrap_or(u32::MAX)
+    } else {
+        request.tasks
     }
 }

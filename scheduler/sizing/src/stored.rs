@@ -58,6 +58,8 @@ struct RequestedSizesRecord {
     cores: Option<u32>,
     #[serde(default, skip_serializing_if = "is_default")]
     runs_python: Option<bool>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    executors: Option<u32>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,4 +1,5 @@
 mod cover;
+mod executors;
 mod harness;
 mod kills;
 mod properties;
