@@ -9,6 +9,7 @@ use yarnwise_domain::{
 use yarnwise_hadoop::workflow;
 use yarnwise_scaling::{BusySlots, LoggedTask, shrink_to_budget};
 
+use super::counters::Counter;
 use super::entity::{Entity, Plan, time};
 use super::hive;
 use super::session::Session;
@@ -17,7 +18,7 @@ use crate::Notes;
 
 const NO_CONFIGURATION: &str =
     "a Tez DAG came without its application's configuration, so its sizes are unknown";
-const OTHER_SIZE: &str = "a Tez DAG's tasks had larger heaps than its session's configuration gives, so its sizes are unknown; \
+const OTHER_SIZE: &str = "a Tez DAG's tasks had other heaps than its session's configuration gives, so its sizes are unknown; \
     set tez.runtime.convert.user-payload.to.history-text=true to log each query's own sizes";
 const SOME_ATTEMPTS: &str = "some of a Tez vertex's task attempts are missing, so its peak is unknown";
 const ON_LLAP: &str = "a query ran on LLAP, and had no containers to size";
@@ -131,21 +132,25 @@ impl DagLog {
             settings.overlay(&own.0);
         }
         let containers = settings.containers(framework);
-        let highest_heap_mb = self.vertices.values().filter_map(VertexLog::highest_heap_mb).reduce(f64::max);
         let remark = if self.vertices.values().any(|vertex| vertex.is_on_llap) {
             ON_LLAP
         } else if settings.is_empty() {
             NO_CONFIGURATION
-        } else if highest_heap_mb
-            .zip(containers.heap_mb)
-            .is_some_and(|(had, given)| had > HEAP_ROUNDING * f64::from(given))
-        {
+        } else if containers.heap_mb.is_some_and(|given_mb| self.rules_out_heap(given_mb.into())) {
             OTHER_SIZE
         } else {
             return containers;
         };
         notes.remark(remark);
         ContainerGroup::default()
+    }
+
+    /// A JVM's heap never outgrows its limit, and it maps the whole of that limit from its start.
+    fn rules_out_heap(&self, given_mb: f64) -> bool {
+        let highest_mb =
+            |counter| self.vertices.values().filter_map(|vertex| vertex.highest_mb(counter)).reduce(f64::max);
+        highest_mb(Counter::CommittedHeapBytes).is_some_and(|heap_mb| heap_mb > HEAP_ROUNDING * given_mb)
+            || highest_mb(Counter::VirtualMemoryBytes).is_some_and(|mapped_mb| mapped_mb < given_mb)
     }
 
     /// Returns the median time from a new container's launch to its first task.

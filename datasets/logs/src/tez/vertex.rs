@@ -118,10 +118,8 @@ impl VertexLog {
         self.attempt_logs().filter(|attempt| attempt.has_succeeded())
     }
 
-    pub fn highest_heap_mb(&self) -> Option<f64> {
-        self.attempt_logs()
-            .filter_map(|one| one.counters.megabytes(Counter::CommittedHeapBytes))
-            .reduce(f64::max)
+    pub fn highest_mb(&self, counter: Counter) -> Option<f64> {
+        self.attempt_logs().filter_map(|one| one.counters.megabytes(counter)).reduce(f64::max)
     }
 
     /// Returns its successful tasks. A vertex that did not finish has those that it planned.

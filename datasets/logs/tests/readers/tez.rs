@@ -156,6 +156,17 @@ fn without_its_configuration_a_dags_sizes_are_unknown_and_not_guessed() {
 }
 
 #[test]
+fn a_query_whose_tasks_cannot_have_had_the_sessions_heap_has_unknown_sizes() {
+    let size_with = |counter: &str| {
+        let log = log().replace("PHYSICAL_MEMORY_BYTES", counter);
+        let size = |log: String| jobs(log)[0].submission.stages[0].containers.memory_mb;
+        [size(log.clone()), size(log.replace("\"4096\"", "\"512\""))]
+    };
+    assert_eq!(size_with("COMMITTED_HEAP_BYTES"), [Some(4096), None]);
+    assert_eq!(size_with("VIRTUAL_MEMORY_BYTES"), [None, Some(512)]);
+}
+
+#[test]
 fn a_vertex_with_attempts_missing_has_its_own_mean_and_no_peak() {
     let mut entities = session();
     entities[2]["otherinfo"] =
