@@ -69,6 +69,9 @@ pub fn assemble(demand: WorkloadSource, files: &[PathBuf]) -> Result<AssembledCl
     if !has_nodes {
         assembled.cluster.recount();
     }
+    if let WorkloadSource::History(jobs) = demand {
+        assembled.cluster.infer_master_share(jobs);
+    }
     let cluster = assembled.cluster.clone();
     cluster.validate().map_err(|cause| anyhow!("the cluster is impossible: {cause}"))?;
     if let Some(basis) = basis

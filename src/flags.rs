@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Error, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
-use yarnwise_domain::{FeatureValue, MAX_MEMORY_MB, OwnFeatures, Site};
+use yarnwise_domain::{MAX_MEMORY_MB, OwnFeatures, Site};
 use yarnwise_hadoop::Properties;
 use yarnwise_scheduler::{System, Systems};
 use yarnwise_serve::{Client, ClientError, Credentials};
@@ -99,14 +99,10 @@ pub fn one_of<T: Copy + Send + Sync>(
 
 /// Reads one run's features, each written `NAME=VALUE`.
 pub fn own_features(pairs: &[String]) -> Result<OwnFeatures> {
-    let mut features = Vec::new();
-    for pair in pairs {
-        let (name, value) = pair
-            .split_once('=')
-            .with_context(|| format!("--feature {pair:?} needs a value, as in days=7"))?;
-        features.extend(FeatureValue::parse(value).map(|value| (name.to_owned(), value)));
-    }
-    Ok(features.into_iter().collect())
+    let texts = pairs.iter().map(|pair| {
+        pair.split_once('=').with_context(|| format!("--feature {pair:?} needs a value, as in days=7"))
+    });
+    Ok(OwnFeatures::parse(texts.collect::<Result<Vec<_>>>()?))
 }
 
 pub fn memory_mb() -> clap::builder::RangedI64ValueParser<u32> {

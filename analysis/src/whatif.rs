@@ -85,8 +85,8 @@ pub struct WhatIf<'a> {
     pub zone: Option<&'a Zone>,
     pub systems: Systems,
     pub deployment: Deployment,
-    /// The site runs Capacity as it ships, and so the plug-in too counts only memory.
-    pub counts_only_memory: bool,
+    /// The stock scheduler that the site is taken to run, and that yarnwise is therefore deployed on.
+    pub baseline: Option<PolicyName>,
     pub options: ReplayOptions,
 }
 
@@ -101,7 +101,7 @@ impl<'a> WhatIf<'a> {
             sizing: Sizing::default(),
             systems: Systems::default(),
             deployment: Deployment::default(),
-            counts_only_memory: false,
+            baseline: None,
             options,
         }
     }
@@ -116,14 +116,7 @@ impl<'a> WhatIf<'a> {
                 Systems::default(),
             )),
             PolicyName::Learned if self.deployment == Deployment::Sizing => {
-                let is_fair = self
-                    .cluster
-                    .config()
-                    .scheduler
-                    .as_ref()
-                    .is_some_and(|rules| rules.kind == SchedulerKind::Fair);
-                let kind = if is_fair { BaselineKind::Fair } else { BaselineKind::Capacity };
-                self.replay(&mut Resizing::new(stock(kind), self.learner(), self.systems))
+                self.replay(&mut Resizing::new(stock(self.own_scheduler()), self.learner(), self.systems))
             }
             PolicyName::Learned => self.replay_plug_in(&mut self.scheduler()),
             PolicyName::Oracle => {
@@ -134,8 +127,24 @@ impl<'a> WhatIf<'a> {
         }
     }
 
+    /// Returns the scheduler that places containers where yarnwise only sizes them. Hadoop's files outrank a tuned
+    /// baseline, since a change may bring another scheduler's.
+    fn own_scheduler(&self) -> BaselineKind {
+        let configured = self.cluster.config().scheduler.as_ref().map(|rules| rules.kind);
+        match (self.baseline, configured) {
+            (Some(PolicyName::BaselineScheduler(kind)), _)
+                if kind.is_as_shipped() || configured.is_none() =>
+            {
+                kind
+            }
+            (_, Some(SchedulerKind::Fair)) => BaselineKind::Fair,
+            _ => BaselineKind::Capacity,
+        }
+    }
+
     pub(crate) fn replay_plug_in(&self, policy: &mut dyn Policy) -> Result<Replay, PolicyError> {
-        let own = self.counts_only_memory.then(|| self.cluster.counting_only_memory());
+        let is_on_shipped_capacity = self.baseline == Some(PolicyName::CAPACITY_DEFAULT);
+        let own = is_on_shipped_capacity.then(|| self.cluster.under_shipped_capacity());
         WhatIf { cluster: own.as_ref().unwrap_or(self.cluster), ..*self }.replay(policy)
     }
 

@@ -24,13 +24,15 @@ pub fn print() -> Result<()> {
 fn row(label: &str, scenario: Scenario, cluster: &Cluster) -> Result<()> {
     let mut cells = String::new();
     for load in LOADS {
-        let total =
-            |policy, counts_only_memory| total_seconds(scenario, cluster, load, policy, counts_only_memory);
-        let ours = [total(PolicyName::Learned, false)?, total(PolicyName::Learned, true)?];
+        let total = |policy, baseline| total_seconds(scenario, cluster, load, policy, baseline);
+        let ours = [
+            total(PolicyName::Learned, None)?,
+            total(PolicyName::Learned, Some(PolicyName::CAPACITY_DEFAULT))?,
+        ];
         let mut worst = [0.0_f64; 2];
         for &rival in &PolicyName::ALL[..5] {
             let site = usize::from([PolicyName::FIFO, PolicyName::CAPACITY_DEFAULT].contains(&rival));
-            worst[site] = worst[site].max(ours[site] / total(rival, false)?);
+            worst[site] = worst[site].max(ours[site] / total(rival, None)?);
         }
         cells += &format!(" {:.2}, {:.2} |", worst[0], worst[1]);
     }
@@ -43,13 +45,13 @@ fn total_seconds(
     cluster: &Cluster,
     load: f64,
     policy: PolicyName,
-    counts_only_memory: bool,
+    baseline: Option<PolicyName>,
 ) -> Result<f64> {
     let under_seed = |seed| {
         let mut workload = scenario.workload(cluster, seed);
         workload.scale(load, seed);
         let whatif = WhatIf::new(&workload, cluster, ReplayOptions { seed, ..ReplayOptions::default() });
-        let replay = WhatIf { counts_only_memory, ..whatif }.run(policy)?;
+        let replay = WhatIf { baseline, ..whatif }.run(policy)?;
         Metrics::of(&replay, &workload).mean_completion_s.context("no job finished")
     };
     (1..=SEEDS).map(under_seed).sum()

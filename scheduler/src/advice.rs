@@ -117,6 +117,11 @@ impl<R> StageAdvice<R> {
     }
 }
 
+/// Says whether a stage needs more memory than it asks for. A cut that is only being taken back shows no such need.
+pub fn is_short_of_memory(request: &StageRequest, needed_mb: u32, cause: &Explanation) -> bool {
+    request.containers.memory_mb.is_some_and(|asked_mb| needed_mb > asked_mb) && cause.code != "strained"
+}
+
 impl StageAdvice<Explanation> {
     /// Returns the reason of the step that decides the target, or the reason why the request stands.
     pub fn cause(&self) -> Explanation {
@@ -137,15 +142,31 @@ impl StageAdvice<Explanation> {
         match cause {
             Some(cause) if !(request_stands && FROM_PEAKS.contains(&cause.code.as_str())) => cause.clone(),
             _ => {
-                let has_extras =
-                    self.request.containers.python_mb.or(self.request.containers.off_heap_mb).is_some();
-                let extras =
-                    if has_extras { ", and the Python and off-heap memory that it sets aside," } else { "" };
-                let text =
-                    format!("its peaks{extras} leave no room for a cut, in steps of {} MiB", self.step_mb);
+                let is_from_forecast = cause.is_some_and(|cause| cause.code != "covered");
+                let text = self
+                    .novelty()
+                    .filter(|_| is_from_forecast)
+                    .map_or_else(|| self.lack_of_room(), str::to_owned);
                 Explanation { code: "nothing_to_save".into(), text }
             }
         }
+    }
+
+    /// Returns what sets this run apart from the earlier ones, if that has widened its forecast of memory.
+    fn novelty(&self) -> Option<&'static str> {
+        let mut steps = self.steps.iter().filter(|step| step.quantity == "memory_mb");
+        steps.find_map(|step| match step.reason.code.as_str() {
+            "larger_input" => Some("no cut, since each container has more input than in any earlier run"),
+            "unseen_number" => Some("no cut, since one of its features has a value that no run has had"),
+            _ => None,
+        })
+    }
+
+    fn lack_of_room(&self) -> String {
+        let containers = &self.request.containers;
+        let has_extras = containers.python_mb.or(containers.off_heap_mb).is_some();
+        let extras = if has_extras { ", and the Python and off-heap memory that it sets aside," } else { "" };
+        format!("its peaks{extras} leave no room for a cut, in steps of {} MiB", self.step_mb)
     }
 }
 

@@ -13,7 +13,7 @@ mod learner;
 mod placer;
 mod reason;
 
-pub use advice::{Advice, Range, StageAdvice, Step};
+pub use advice::{Advice, Range, StageAdvice, Step, is_short_of_memory};
 pub use advisor::Advisor;
 pub use controls::{Controls, OptIn, Pin};
 pub use learner::{

@@ -86,7 +86,7 @@ impl Demo {
             AccuracyReport::of_latest(&recorded, EvaluateOptions { seed, ..EvaluateOptions::default() })?;
         let later = crowded(&later);
         let study = Study {
-            counts_only_memory: false,
+            baseline: None,
             demand: WorkloadSource::History(&later),
             model: Some(&file),
             zone: None,

@@ -41,7 +41,7 @@ pub struct Train {
 
 /// The new model could not be compared with the old. It has an exit status of its own.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}; nothing was written, and --force overrides this")]
+#[error("the new model cannot be judged: {0}; nothing was written, and --force overrides this")]
 pub struct Unjudged(CompareError);
 
 impl Unjudged {

@@ -133,7 +133,7 @@ impl Whatif {
         let bar = progress::bar(0, "replays");
         let (mut policies, baseline) = self.policies(assembled.scheduler);
         let study = Study {
-            counts_only_memory: baseline == Some(PolicyName::CAPACITY_DEFAULT),
+            baseline,
             demand,
             model: model.as_ref(),
             zone: self.replay.logs.time_zone.as_ref(),

@@ -8,7 +8,7 @@ use yarnwise_domain::{Job, Timestamp, queue_name};
 
 use super::chart::{Chart, Scale, Trace};
 use super::diagnosis::{Remedy, remedies};
-use super::{DAY_MILLIS, Page, ROWS_SHOWN, Section};
+use super::{Page, ROWS_SHOWN, Section};
 use crate::output::shortened;
 use crate::reports::next_steps::{NextStep, container, how_to_apply, last_run, next_steps};
 use crate::reports::ranking::{sheet, totals};
@@ -142,8 +142,8 @@ fn chart(stage: &StageSaving) -> Option<Chart> {
     let runs = &stage.runs[stage.runs.len().saturating_sub(RUNS_DRAWN)..];
     let (first, last) = (runs.first()?.time, runs.last()?.time);
     // The axis starts on a round time, so that its ticks fall on round times too.
-    let spans_days = last - first > 3 * DAY_MILLIS;
-    let unit = if spans_days { DAY_MILLIS } else { MINUTE_MILLIS };
+    let spans_days = last - first > 3 * Timestamp::DAY_MILLIS;
+    let unit = if spans_days { Timestamp::DAY_MILLIS } else { MINUTE_MILLIS };
     let origin = Timestamp(first.0 - first.0.rem_euclid(unit));
     let trace = |name: &str, colour: usize, value: &dyn Fn(&SizedRun) -> Option<f64>| Trace {
         name: name.into(),

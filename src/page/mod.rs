@@ -25,7 +25,6 @@ pub use replays::whatif;
 use timeline::Timeline;
 
 const ROWS_SHOWN: usize = 40;
-const DAY_MILLIS: i64 = 86_400_000;
 
 #[derive(Default, Serialize)]
 pub struct Page {

@@ -3,7 +3,6 @@
 use yarnwise_analysis::{Breakdown, JobEffect, Metrics, Point, PolicyName, PolicyRun, Setting};
 use yarnwise_domain::Timestamp;
 
-use super::DAY_MILLIS;
 use super::chart::{Chart, Scale, Trace};
 use super::timeline::Timeline;
 use super::{AccuracyReport, Page, Section};
@@ -115,7 +114,7 @@ fn over_time(
     let times = || lines.iter().flat_map(|(_, points)| points).map(|point| point.0);
     let (first, last) = (times().min()?, times().max()?);
     let midnight = report.zone.start_of_day(first);
-    let is_long = last - first > DAY_MILLIS;
+    let is_long = last - first > Timestamp::DAY_MILLIS;
     let origin = match report.is_of_history {
         true if is_long => midnight,
         true => midnight + (first - midnight) / MINUTE_MS * MINUTE_MS,
@@ -130,7 +129,7 @@ fn over_time(
     }
     let title = report.zone.show(first, if is_long { "From %B %Y, %Z" } else { "%-d %B %Y, %Z" });
     let pattern = match last - first {
-        span if span > 7 * DAY_MILLIS => "%-d %b",
+        span if span > 7 * Timestamp::DAY_MILLIS => "%-d %b",
         _ if is_long => "%-d %b %H:%M",
         span if span > 7 * MINUTE_MS => "%H:%M",
         _ => "%H:%M:%S",
@@ -143,8 +142,8 @@ fn over_time(
 fn slower_jobs(report: &WhatifReport) -> Option<Chart> {
     let effects = report.job_effects();
     let (first, last) = (effects.first()?.job.submit_time, effects.last()?.job.submit_time);
-    let (step_ms, unit) = if last - first > 3 * DAY_MILLIS {
-        (DAY_MILLIS, "Jobs a day")
+    let (step_ms, unit) = if last - first > 3 * Timestamp::DAY_MILLIS {
+        (Timestamp::DAY_MILLIS, "Jobs a day")
     } else {
         (60 * MINUTE_MS, "Jobs an hour")
     };

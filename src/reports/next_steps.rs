@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use yarnwise_analysis::{JobSaving, StageSaving};
 use yarnwise_domain::Framework;
+use yarnwise_scheduler::is_short_of_memory;
 
 use super::advice::{FEWER_EXECUTORS, OTHER_OPTIONS, describe_step};
 use super::findings::executors_needed;
@@ -47,9 +48,7 @@ pub fn next_steps(job: &JobSaving) -> Vec<NextStep> {
                 .into(),
         );
     }
-    let is_short = |stage: &StageSaving| {
-        Some(stage.target_mb) > stage.request.containers.memory_mb && stage.why.code != "strained"
-    };
+    let is_short = |stage: &StageSaving| is_short_of_memory(&stage.request, stage.needed_mb, &stage.why);
     if job.saved_gb_hours < 0.0 && job.stages.iter().any(is_short) {
         sentences.push("It needs more memory than it asks for.".into());
     }

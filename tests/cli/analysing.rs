@@ -95,10 +95,11 @@ fn a_proposed_limit_slows_its_own_queue_most_and_whoever_is_moved_there() {
         "{}",
         answer["summary"]
     );
-    assert!(
-        mean(&ask(&sandbox, "--proposed fair.xml --move user:etl=adhoc")["policies"][0])
-            > mean(&answer["policies"][0])
-    );
+    let moved = ask(&sandbox, "--proposed fair.xml --move user:etl=adhoc");
+    assert!(mean(&moved["policies"][0]) > mean(&answer["policies"][0]));
+    let hurt = moved["summary"].as_array().unwrap().iter().filter_map(|sentence| sentence.as_str());
+    let hurt: String = hurt.filter(|sentence| sentence.starts_with("Hurt most")).collect();
+    assert!(hurt.contains("adhoc\" (60 jobs") && hurt.matches("queue").count() == 1, "{hurt}");
     sandbox.exits(1, "whatif jobs.csv --move user:nobody=adhoc");
     assert!(
         sandbox.exits(1, "whatif jobs.csv --proposed fair.xml --move user:etl=adhco").1.contains("`adhoc`")
@@ -319,13 +320,28 @@ fn spare_nodes_that_stand_still_are_money_saved() {
 }
 
 #[test]
-fn a_gain_that_a_stock_policy_also_gives_is_said_to_be_one_and_types_are_those_of_training() {
+fn yarnwise_gains_no_time_on_an_idle_cluster_and_types_are_those_of_training() {
     let sandbox = Sandbox::new();
     sandbox.run("demo --save-history history");
-    let answer = sandbox.json("whatif history --by type");
+    for baseline in ["capacity", "capacity-default", "fair"] {
+        let answer = sandbox.json(&format!("whatif history --by type --policy {baseline},learned"));
+        let ratio = mean(&answer["policies"][1]) / mean(&answer["policies"][0]);
+        assert!((0.95..1.05).contains(&ratio), "{baseline}: {ratio}");
+        assert!(answer["groups"].to_string().contains("short-shuffle-heavy"));
+    }
+}
+
+#[test]
+fn a_gain_that_a_stock_policy_also_gives_is_said_to_be_one() {
+    let sandbox = workplace(20);
+    sandbox.write("nodes.toml", "[[nodes]]\ncount = 2\nvcores = 8\nmemory_mb = 8192");
+    let answer = sandbox.json("whatif jobs.csv --cluster nodes.toml");
     let said = answer["summary"].to_string();
-    assert!(said.contains("Do not rely") && said.contains("much of that gain: under FIFO"), "{said}");
-    assert!(answer["groups"].to_string().contains("short-shuffle-heavy"));
+    assert!(
+        said.contains("Do not rely")
+            && said.contains("much of that gain: under Capacity Scheduler with rule-of-thumb"),
+        "{said}"
+    );
     assert!(answer["verdict"]["yes"].is_null() && said.starts_with("[\"Cannot tell"), "{said}");
 }
 

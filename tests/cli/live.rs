@@ -59,6 +59,34 @@ fn a_silent_server_is_given_up_and_its_token_is_never_shown() {
 }
 
 #[test]
+fn a_token_that_a_server_quotes_is_not_shown() {
+    let quoting = pretend(|path, _| {
+        reply("403 No", json!({"RemoteException": {"message": format!("cannot serve {path}")}}))
+    });
+    let said = Sandbox::new().exits(1, &format!("jobs webhdfs://{quoting}/logs?delegation=hunter2")).1;
+    assert!(said.contains("cannot serve") && !said.contains("hunter2"), "{said}");
+}
+
+#[test]
+fn an_address_that_kerberos_has_no_ticket_for_is_got_past() {
+    let guarded = pretend(|_, _| reply("401 Who\r\nWWW-Authenticate: Negotiate", ""));
+    // Tickets are for a host's name, so the second address needs another.
+    let open = pretend(|_, _| reply("200 OK", APPS)).replace("127.0.0.1", "localhost");
+    let jobs = Sandbox::new().json(&format!("jobs http://{guarded},{open}/ws/v1/cluster/apps"));
+    assert_eq!(jobs["jobs"][0]["task_seconds"], 3600.0);
+}
+
+#[test]
+fn a_mistyped_configuration_folder_is_named_and_no_other_is_tried() {
+    let sandbox = Sandbox::new();
+    sandbox.write("other/core-site.xml", "<configuration/>");
+    let mut command = sandbox.command("jobs hdfs:///logs");
+    let output = command.env("HADOOP_CONF_DIR", "mistyped").env("YARN_CONF_DIR", "other").output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(said.contains("HADOOP_CONF_DIR is mistyped, which is no folder"), "{said}");
+}
+
+#[test]
 fn a_lack_of_credentials_is_named_and_other_file_systems_lead_to_spark() {
     let (sandbox, guarded) =
         (Sandbox::new(), pretend(|_, _| reply("401 Who\r\nWWW-Authenticate: Negotiate", "")));

@@ -22,6 +22,7 @@ pub struct JobEffect<'a> {
     pub job: &'a Submission,
     /// The queue in the logs, which a change may have replaced.
     pub queue: &'a str,
+    pub queue_after: &'a str,
     /// A change of the load adds or removes jobs, and those have only one record.
     pub before: Option<&'a JobRecord>,
     pub after: Option<&'a JobRecord>,
@@ -37,15 +38,22 @@ impl<'a> JobEffect<'a> {
                 .map(move |(job, record)| (workload.submission(job), workload.logged_queue(job), record))
         };
         let mut effects: Vec<Self> = jobs(earlier)
-            .map(|(job, queue, record)| Self { job, queue, before: Some(record), after: None })
+            .map(|(job, queue, record)| Self {
+                job,
+                queue,
+                queue_after: queue,
+                before: Some(record),
+                after: None,
+            })
             .collect();
         let key = |job: &'a Submission| (job.job_id.as_str(), job.submit_time);
         let places: FxHashMap<(&str, Timestamp), usize> =
             effects.iter().enumerate().map(|(place, effect)| (key(effect.job), place)).collect();
         for (job, queue, record) in jobs(later) {
+            let queue_after = job.queue.as_str();
             match places.get(&key(job)) {
-                Some(&place) => effects[place].after = Some(record),
-                None => effects.push(Self { job, queue, before: None, after: Some(record) }),
+                Some(&place) => effects[place] = Self { queue_after, after: Some(record), ..effects[place] },
+                None => effects.push(Self { job, queue, queue_after, before: None, after: Some(record) }),
             }
         }
         effects.sort_by_key(|effect| effect.job.submit_time);

@@ -46,7 +46,7 @@ pub struct Study<'a> {
     pub systems: Systems,
     pub deployment: Deployment,
     /// This is as in [`WhatIf`].
-    pub counts_only_memory: bool,
+    pub baseline: Option<PolicyName>,
     pub deadline: Option<&'a Deadline>,
     pub first_seed: u64,
     pub seeds: u64,
@@ -162,7 +162,7 @@ impl Study<'_> {
             sizing: case.sizing,
             systems: self.systems,
             deployment: self.deployment,
-            counts_only_memory: self.counts_only_memory,
+            baseline: self.baseline,
             options,
         }
     }

@@ -1,3 +1,4 @@
+use yarnwise_analysis::Deployment;
 use yarnwise_scheduler::{System, Systems};
 
 use crate::setup::*;
@@ -105,11 +106,47 @@ fn on_a_site_that_counts_only_memory_so_does_yarnwise() {
     waits_for_disk.outcome.stages[0].cpu_seconds = Some(10.0);
     let cluster = cluster(1);
     let workload = Workload::new(&[waits_for_disk], &cluster, 1);
-    let waves = |counts_only_memory| {
-        let whatif = WhatIf { counts_only_memory, ..WhatIf::new(&workload, &cluster, OPTIONS) };
+    let waves = |baseline| {
+        let whatif = WhatIf { baseline: Some(baseline), ..WhatIf::new(&workload, &cluster, OPTIONS) };
         (whatif.run(PolicyName::Learned).unwrap().jobs[0].seconds / 100.0).round()
     };
-    assert_eq!([false, true].map(waves), [2.0, 1.0]);
+    assert_eq!([PolicyName::CAPACITY, PolicyName::CAPACITY_DEFAULT].map(waves), [2.0, 1.0]);
+}
+
+#[test]
+fn sizing_alone_keeps_the_baselines_scheduler() {
+    let mut waits_for_disk = job(0, 8, 100.0, 1024, 100.0);
+    waits_for_disk.outcome.stages[0].cpu_seconds = Some(10.0);
+    let cluster = cluster(1);
+    let workload = Workload::new(&[waits_for_disk], &cluster, 1);
+    let plain = WhatIf { deployment: Deployment::Sizing, ..WhatIf::new(&workload, &cluster, OPTIONS) };
+    for baseline in [PolicyName::CAPACITY, PolicyName::CAPACITY_DEFAULT, PolicyName::FIFO] {
+        let whatif = WhatIf { baseline: Some(baseline), ..plain };
+        let seconds = |policy| whatif.run(policy).unwrap().jobs[0].seconds;
+        assert_eq!(seconds(PolicyName::Learned), seconds(baseline), "{baseline:?}");
+    }
+}
+
+#[test]
+fn yarnwise_and_the_tuned_baselines_admit_as_many_masters_as_the_logs_show() {
+    let masters_at_once = |logged_at_once: usize, policy| {
+        let with_master = |number: usize| {
+            let mut job = job(0, 1, 100.0, 1024, 100.0);
+            job.submission.job_id = format!("job_{number}");
+            job.master_memory_mb = Some(1024);
+            let start = job.submission.submit_time.plus_seconds(110.0 * (number / logged_at_once) as f64);
+            job.outcome.start_time = Some(start);
+            job.outcome.finish_time = Some(start.plus_seconds(105.0));
+            job
+        };
+        let jobs: Vec<_> = (0..12).map(with_master).collect();
+        let mut cluster = cluster(5);
+        cluster.infer_master_share(&jobs);
+        run(&jobs, &cluster, policy).jobs.iter().filter(|job| job.seconds < 150.0).count()
+    };
+    for policy in [PolicyName::CAPACITY, PolicyName::FAIR, PolicyName::Learned] {
+        assert_eq!([1, 5, 12].map(|logged| masters_at_once(logged, policy)), [3, 5, 6], "{policy:?}");
+    }
 }
 
 #[test]

@@ -10,6 +10,8 @@ pub struct Config {
     pub queues: QueueRules,
     /// Without these, the queues' settings have no effect.
     pub scheduler: Option<SchedulerRules>,
+    /// Share of the cluster that application masters may hold, beside any cap in the queues' settings.
+    pub master_share: Option<f64>,
     /// The containers that one user's gangs may hold at once.
     pub gang_slots_per_user: Option<u32>,
     pub spare: Option<Spare>,
@@ -52,6 +54,7 @@ impl Config {
         if !(1..=MAX_MEMORY_MB.into()).contains(&self.limits.step_mb) {
             return Err(Invalid::new("step_mb", format!("must be from 1 to {MAX_MEMORY_MB}")));
         }
+        bounds::number("master_share", self.master_share, 1.0)?;
         bounds::number("the number of spare nodes", self.spare.map(|spare| spare.nodes), MAX_SPARE_NODES)?;
         if self.spare.is_some_and(|spare| !self.limits.minimum.fits_in(spare.capacity)) {
             return Err(Invalid::new("a spare node", "must hold the smallest container"));

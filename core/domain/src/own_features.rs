@@ -44,6 +44,14 @@ impl fmt::Display for FeatureValue {
 }
 
 impl OwnFeatures {
+    /// Reads names and values as a user wrote them, and leaves out each value that means unknown.
+    pub fn parse<'a>(texts: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        texts
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), FeatureValue::parse(value)?)))
+            .collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -9,6 +9,7 @@ use std::str::FromStr;
 pub struct Timestamp(pub i64);
 
 impl Timestamp {
+    pub const DAY_MILLIS: i64 = 86_400_000;
     /// This range covers the years 1970 to 2999.
     pub const PLAUSIBLE: RangeInclusive<Self> = Self(0)..=Self(32_503_679_999_999);
 

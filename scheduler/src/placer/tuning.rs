@@ -136,7 +136,7 @@ pub mod fpga {
 
 /// What may start at all.
 pub mod admission {
-    /// Application masters may hold this share of the cluster. More starts jobs sooner, and leaves less for tasks.
+    /// Application masters may hold at most this share of the cluster. More starts jobs sooner, and leaves less for tasks.
     pub const MASTER_SHARE: f64 = 0.3;
     /// Reduces that could only wait for maps start early only while this much of the cluster is free.
     pub const FREE_FOR_EARLY_TASKS: f64 = 0.25;

@@ -139,18 +139,14 @@ impl WatchList {
         if (0..WATCH_MS).contains(&(now - self.all_woken_at)) {
             return self.take(self.by_node.get(node.id.0) | self.by_rack.get(node.rack.0) & self.takes_rack);
         }
-        self.wake_all(now)
+        self.all_woken_at = now;
+        self.take(Slots::MAX)
     }
 
     /// Returns every watcher, if no node has reported room for as long as a review's interval.
     pub fn wake_forgotten(&mut self, now: Timestamp) -> SmallVec<[AskId; 4]> {
         let is_recent = (0..REVIEW_MS + WATCH_MS).contains(&(now - self.all_woken_at));
         if is_recent { SmallVec::new() } else { self.take(Slots::MAX) }
-    }
-
-    fn wake_all(&mut self, now: Timestamp) -> SmallVec<[AskId; 4]> {
-        self.all_woken_at = now;
-        self.take(Slots::MAX)
     }
 
     /// Returns the asks that take leftover room, of the queues that `is_owed` it.
@@ -170,5 +166,25 @@ impl WatchList {
         }
         self.watching &= !slots;
         ids
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use yarnwise_cluster::QueueTree;
+    use yarnwise_domain::AppId;
+
+    use super::*;
+    use crate::placer::order::{Precedence, Urgency};
+
+    #[test]
+    fn a_review_wakes_the_watchers_only_once_no_node_has_for_an_interval() {
+        let precedence = Precedence::new(Urgency::Ordinary, None);
+        let key = SortKey { precedence, due: Timestamp(0), app: AppId(1), branch: 0, priority: 0 };
+        let mut list =
+            WatchList { slots: vec![Some((QueueTree::ROOT, key))], watching: 1, ..WatchList::default() };
+
+        assert!(list.wake_forgotten(Timestamp(REVIEW_MS)).is_empty());
+        assert_eq!(list.wake_forgotten(Timestamp(2 * REVIEW_MS))[..], [key.ask()]);
     }
 }

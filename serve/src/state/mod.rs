@@ -20,5 +20,5 @@ pub use models::{ModelImage, ModelInfo};
 pub(crate) use report::{LearnResult, Report, ReportOrigin};
 pub(crate) use savings::{DecayedRatio, SavingsStats};
 pub use savings::{Grouping, Saving};
-pub(crate) use timeline::{DAY_MILLIS, DaySaving, RunSummary};
+pub(crate) use timeline::{DaySaving, RunSummary};
 pub(crate) use writer::StateWriter;

@@ -8,7 +8,6 @@ const RUNS_KEPT: usize = 20;
 const DAYS_KEPT: usize = 60;
 /// Ids and stage names are cut to this length, so that a few long ones cannot crowd other jobs out.
 const TEXT_BYTES: usize = 64;
-pub(crate) const DAY_MILLIS: i64 = 86_400_000;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Timeline {
@@ -114,7 +113,7 @@ impl Timeline {
     }
 
     pub(super) fn add_saving(&mut self, time: Timestamp, saved: [f64; 2]) {
-        let day = time.0.div_euclid(DAY_MILLIS);
+        let day = time.0.div_euclid(Timestamp::DAY_MILLIS);
         let at = self.days.partition_point(|known| known.day < day);
         if self.days.get(at).is_none_or(|known| known.day != day) {
             self.days.insert(at, DaySaving { day, saved: [0.0; 2] });
@@ -161,10 +160,10 @@ mod tests {
     fn the_latest_runs_and_days_stay_in_whatever_order_they_are_reported() {
         let mut timeline = Timeline::default();
         for day in (0..100).rev().chain(0..100) {
-            timeline.add_run(run("nightly", day * DAY_MILLIS));
-            timeline.add_saving(Timestamp(day * DAY_MILLIS), [1.0, 0.0]);
+            timeline.add_run(run("nightly", day * Timestamp::DAY_MILLIS));
+            timeline.add_saving(Timestamp(day * Timestamp::DAY_MILLIS), [1.0, 0.0]);
         }
-        assert!(timeline.runs.iter().map(|run| run.submit_time.0 / DAY_MILLIS).eq(80..100));
+        assert!(timeline.runs.iter().map(|run| run.submit_time.0 / Timestamp::DAY_MILLIS).eq(80..100));
         assert!(timeline.days.iter().copied().eq((40..100).map(|day| DaySaving { day, saved: [2.0, 0.0] })));
     }
 }

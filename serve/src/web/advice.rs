@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tonic::Status;
-use yarnwise_domain::{Explanation, FeatureValue, Framework, StageRequest, Submission, Timestamp};
+use yarnwise_domain::{Explanation, Framework, OwnFeatures, StageRequest, Submission, Timestamp};
 use yarnwise_hadoop::tags;
 use yarnwise_scheduler::{Advice, AdviceOptions, StageAdvice};
 use yarnwise_settings::spark::{self, SparkProperties};
@@ -107,9 +107,9 @@ impl AdviceRequest {
         sketch.submit_time = at.map_err(|cause| invalid(format_args!("at {cause}")))?.unwrap_or_default();
         sketch.site.maximum_mb = self.max_memory_mb;
         sketch.stages[0].input_bytes = self.input_bytes;
-        let features = texts("features", &self.features)?.into_iter();
+        let features = texts("features", &self.features)?;
         sketch.own_features =
-            features.filter_map(|(name, value)| Some((name, FeatureValue::parse(&value)?))).collect();
+            OwnFeatures::parse(features.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         Ok(sketch)
     }
 

@@ -4,7 +4,7 @@ use minijinja::{Value, context};
 use tonic::Status;
 use yarnwise_domain::{Explanation, queue_name};
 use yarnwise_features::Signature;
-use yarnwise_scheduler::StageAdvice;
+use yarnwise_scheduler::{StageAdvice, is_short_of_memory};
 use yarnwise_settings::advice_settings;
 
 use super::search::Search;
@@ -46,6 +46,7 @@ pub(super) fn render(hub: &Hub, signature: &str) -> Result<String, Status> {
 }
 
 fn stage(stage: &StageAdvice<Explanation>) -> Value {
+    let cause = stage.cause();
     let steps = stage
         .steps
         .iter()
@@ -53,7 +54,7 @@ fn stage(stage: &StageAdvice<Explanation>) -> Value {
     context! {
         name => stage.request.name, requested_mb => stage.request.containers.memory_mb, memory_mb => stage.memory_mb,
         target_mb => stage.target_mb, needed_mb => stage.needed_mb, heap_mb => stage.jvm.heap_mb, vcores => stage.vcores,
-        cause => stage.cause().text, steps => steps.collect::<Vec<_>>(),
+        is_short => is_short_of_memory(&stage.request, stage.needed_mb, &cause), cause => cause.text, steps => steps.collect::<Vec<_>>(),
     }
 }
 

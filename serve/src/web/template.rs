@@ -5,7 +5,7 @@ use tonic::Status;
 use yarnwise_domain::{MB_SECONDS_PER_GB_HOUR, Timestamp};
 
 use crate::Saving;
-use crate::state::{DAY_MILLIS, DaySaving};
+use crate::state::DaySaving;
 
 /// The start of every page: its style, and the macros that the pages share.
 const HEAD: &str = include_str!("head.html");
@@ -30,7 +30,7 @@ pub(super) fn saving_bars(days: &[DaySaving]) -> Option<Value> {
     let bars = (days.first()?.day..=last).map(|day| {
         let [shadow, live] =
             gb_hours(day).map(|saved| context! { saved, height => (100.0 * saved.abs() / highest).round() });
-        context! { date => Timestamp(day * DAY_MILLIS).to_string(), shadow, live }
+        context! { date => Timestamp(day * Timestamp::DAY_MILLIS).to_string(), shadow, live }
     });
     (highest > 0.0).then(|| context! { highest, bars => bars.collect::<Vec<_>>() })
 }

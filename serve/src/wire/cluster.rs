@@ -33,6 +33,7 @@ impl From<&Config> for pb::Config {
             queues: root.into_iter().collect(),
             scheduler: config.scheduler.as_ref().map(Into::into),
             gang_slots_per_user: config.gang_slots_per_user,
+            master_share: config.master_share,
             expected_nodes: config.expected_nodes,
             node_mb_per_s: Some(config.network.node_mb_per_s),
             uplink_mb_per_s: Some(config.network.uplink_mb_per_s),
@@ -62,6 +63,7 @@ impl TryFrom<pb::Config> for Config {
             queues,
             scheduler: config.scheduler.map(Into::into),
             gang_slots_per_user: config.gang_slots_per_user,
+            master_share: config.master_share,
             expected_nodes: config.expected_nodes,
             spare,
             network: Network {

@@ -325,7 +325,7 @@ impl WhatifReport {
                 .collect::<Vec<_>>()
         };
         let groups = [
-            most_hurt("queue", |effect| queue_name(effect.queue)),
+            most_hurt("queue", |effect| queue_name(effect.queue_after)),
             most_hurt("user", |effect| &effect.job.user),
         ]
         .concat();

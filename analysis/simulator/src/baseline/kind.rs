@@ -38,7 +38,7 @@ impl BaselineKind {
         }
     }
 
-    pub(super) fn is_as_shipped(self) -> bool {
+    pub fn is_as_shipped(self) -> bool {
         matches!(self, Self::CapacityDefault | Self::FairDefault)
     }
 
@@ -50,10 +50,11 @@ impl BaselineKind {
 
     /// Returns the cap that a good administrator would set, for a scheduler that has none from Hadoop's settings.
     pub(super) fn tuned_master_share(self, config: &Config) -> Option<f64> {
-        match self.family().filter(|_| !self.is_as_shipped() && !self.is_of_site(config))? {
-            SchedulerKind::Capacity => Some(TUNED_CAPACITY_MASTER_SHARE),
-            SchedulerKind::Fair => Some(TUNED_FAIR_MASTER_SHARE),
-        }
+        let family = self.family().filter(|_| !self.is_as_shipped() && !self.is_of_site(config))?;
+        Some(config.master_share.unwrap_or(match family {
+            SchedulerKind::Capacity => TUNED_CAPACITY_MASTER_SHARE,
+            SchedulerKind::Fair => TUNED_FAIR_MASTER_SHARE,
+        }))
     }
 
     pub(super) fn queue_mapping(self) -> QueueMapping {

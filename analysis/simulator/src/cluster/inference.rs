@@ -10,6 +10,10 @@ use super::{Cluster, DEFAULT_MINIMUM_MB, MAX_NODES, Machine};
 /// A node has at least this size if the logs name no hosts.
 const DEFAULT_NODE: Resources = Resources::new(32 << 10, 8);
 
+/// The caps on application masters that may be inferred. A lower one starves a tuned scheduler, and yarnwise
+/// never uses more than the highest.
+const MASTER_SHARES: [f64; 4] = [0.15, 0.2, 0.25, 0.3];
+
 /// The start and end of an allocation, and its MiB and vcores.
 type HeldInterval = (Timestamp, Timestamp, [f64; 2]);
 
@@ -55,6 +59,23 @@ impl Cluster {
         let nodes = racks_of(&hosts, hosts.len().max(filled).clamp(1, MAX_NODES));
         let nodes = nodes.map(|rack| Machine::new(rack, capacity, true)).collect();
         (Self { held_at_once: Some(at_once).filter(|_| !has_enough_hosts), ..Self::new(nodes) }, basis)
+    }
+
+    /// Caps application masters at the lowest share that admits as many as ran at once in the logs. The tuned
+    /// baselines and yarnwise all get this cap, so that neither gains by a looser one. Call it once the nodes
+    /// are known.
+    pub fn infer_master_share(&mut self, jobs: &[Job]) {
+        let limits = self.config.limits;
+        let masters = jobs.iter().filter_map(|job| {
+            let memory_mb = u64::from(job.master_memory_mb?).max(limits.minimum.memory_mb());
+            let granted_mb = memory_mb.next_multiple_of(limits.step_mb.max(1));
+            let start = job.outcome.start_time.unwrap_or(job.submission.submit_time);
+            Some((start, job.outcome.finish_time?, [granted_mb as f64, 1.0]))
+        });
+        let logged = peak(masters).dominant_share(self.nodes.iter().map(|node| node.info.capacity).sum());
+        let enough = MASTER_SHARES.into_iter().find(|&share| share >= logged);
+        self.inferred_master_share = enough.or(MASTER_SHARES.last().copied());
+        self.recompute();
     }
 
     /// Recounts the nodes of an inferred cluster, once a file has given their size.

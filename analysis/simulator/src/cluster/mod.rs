@@ -53,6 +53,8 @@ pub struct Cluster {
     node_vcores: Option<u64>,
     /// The most that the logged jobs held at once, if the number of nodes was inferred from it.
     held_at_once: Option<Resources>,
+    /// The cap on application masters that the logs suggest. It counts unless Hadoop's files describe the scheduler.
+    inferred_master_share: Option<f64>,
     /// The queues of a TOML file. They count unless Hadoop's files have declared others since.
     listed_queues: QueueRules,
     site: Site,
@@ -95,6 +97,7 @@ impl Cluster {
             node_mb: None,
             node_vcores: None,
             held_at_once: None,
+            inferred_master_share: None,
             listed_queues: QueueRules::default(),
             site: Site::default(),
         };
@@ -106,10 +109,17 @@ impl Cluster {
         Self::new(self.nodes)
     }
 
-    /// Returns the cluster as the plug-in finds it under Capacity's default calculator, unless its files say otherwise.
-    pub fn counting_only_memory(&self) -> Self {
+    /// Returns the cluster as the plug-in finds it under Capacity as it ships, unless its files say otherwise. Only
+    /// memory counts, and a cap on masters that was inferred gives way to Capacity's.
+    pub fn under_shipped_capacity(&self) -> Self {
         let mut cluster = self.clone();
         cluster.config.scheduler.get_or_insert_with(|| SchedulerRules::shipped(SchedulerKind::Capacity));
+        let shipped =
+            self.config.master_share.and(QueueSettings::shipped(SchedulerKind::Capacity).master_share);
+        // Capacity rounds its cap up to whole containers, which matters on a small cluster.
+        let (all_mb, minimum_mb) = (self.memory_mb() as f64, self.config.limits.minimum.memory_mb() as f64);
+        cluster.config.master_share =
+            shipped.map(|share| ((share * all_mb / minimum_mb).ceil() * minimum_mb / all_mb).min(1.0));
         cluster
     }
 
@@ -148,6 +158,7 @@ impl Cluster {
         self.config.spare =
             spare.first().map(|node| Spare { nodes: spare.len() as u32, capacity: node.info.capacity });
         self.config.scheduler = self.site.rules();
+        self.config.master_share = self.inferred_master_share.filter(|_| self.config.scheduler.is_none());
         // An invalid tree is invalid at any size, and `validate` reports it.
         self.config.queues = self.queue_rules(None).unwrap_or_default();
     }

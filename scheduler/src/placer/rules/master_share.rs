@@ -22,5 +22,6 @@ impl PlacementRule for MasterShare {
 /// Capacity's own share is kept before an ask is ever seen, by the ledger's gates.
 #[inline]
 pub(in crate::placer) fn admits_master(ledger: &Ledger, queue: QueueId, size: Resources) -> bool {
-    ledger.admits_master(queue, size, MASTER_SHARE) && ledger.is_within_fair_master_share(queue, size)
+    let share = ledger.config().master_share.map_or(MASTER_SHARE, |share| share.min(MASTER_SHARE));
+    ledger.admits_master(queue, size, share) && ledger.is_within_fair_master_share(queue, size)
 }
