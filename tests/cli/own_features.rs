@@ -103,3 +103,21 @@ fn a_model_keeps_the_calendar_of_the_zone_that_it_was_trained_in() {
     let size = |time| memory_mb(&sandbox.json(&format!("advise --model model --name ledger --at {time}")));
     assert!(size("2024-04-01T12:00:00+09:00") >= 8000 && size("2024-03-31T12:00:00+09:00") < 2500);
 }
+
+#[test]
+fn a_jvm_is_cut_for_a_number_far_below_those_seen() {
+    let sandbox = Sandbox::new();
+    let row = |run: usize| {
+        let days = [7, 14, 30][run % 3];
+        format!(
+            "{run},{},backfill,mapreduce,16384,{},{days}\n",
+            1_709_251_200 + 21_600 * run,
+            300 * days + run
+        )
+    };
+    let header = "job_id,submit_time,name,framework,requested_memory_mb,peak_memory_mb,days\n";
+    sandbox.write("runs.csv", header.to_owned() + &(0..60).map(row).collect::<String>());
+    sandbox.run("train runs.csv --feature days --out model");
+    let advice = sandbox.json("advise --model model --name backfill --feature days=3");
+    assert_eq!(advice["stages"][0]["target_mb"], 3072);
+}

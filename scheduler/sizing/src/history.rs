@@ -51,10 +51,12 @@ impl History {
         self.forget_old_runs();
     }
 
-    /// Returns the history without the successful runs that had these peaks.
+    /// Returns the history without the successful runs that had these peaks. It stays whole if that would leave no
+    /// success, since the job would then seem never to have run.
     pub fn without_peaks(&self, is_left_out: impl Fn(f32) -> bool) -> Self {
         let is_kept = |run: &&Run| !(run.has_succeeded() && run.peaks.container.is_some_and(&is_left_out));
-        Self { runs: self.runs.iter().filter(is_kept).copied().collect() }
+        let runs: Vec<Run> = self.runs.iter().filter(is_kept).copied().collect();
+        if runs.iter().any(Run::has_succeeded) { Self { runs } } else { self.clone() }
     }
 
     pub fn keep_latest(&mut self, count: usize) {

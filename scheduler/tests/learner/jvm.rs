@@ -1,6 +1,6 @@
 //! How the learner puts a JVM to the sizing pipeline, which has tests of its own.
 
-use yarnwise_domain::{Framework, Outcome, Site, StageOutcome, StageRequest, Submission};
+use yarnwise_domain::{Framework, Outcome, OwnFeatures, Site, StageOutcome, StageRequest, Submission};
 use yarnwise_scheduler::{AdviceOptions, Controls, Reason};
 use yarnwise_sizing::Sizing;
 
@@ -118,4 +118,23 @@ fn a_request_that_stands_is_not_rounded_outside_a_jvm_either() {
     let mut harness = Harness::new();
     harness.request().containers.memory_mb = Some(1000);
     assert_eq!(harness.advice().memory_mb, 1000);
+}
+
+#[test]
+fn a_request_that_stands_for_an_unusual_run_says_what_is_unusual() {
+    let mut harness = Harness::new();
+    harness.job.framework = Framework::MapReduce;
+    let describe = |harness: &mut Harness, input_gib: u64, days: &str| {
+        harness.request().input_bytes = Some(input_gib << 30);
+        harness.job.own_features = OwnFeatures::parse([("days", days)]);
+    };
+    describe(&mut harness, 1, "7");
+    for _ in 0..10 {
+        harness.finish(Outcome { stages: vec![used(4000.0)], ..Outcome::default() });
+    }
+    for (input_gib, days, words) in [(4, "7", "has more input"), (1, "60", "a value that no run has had")] {
+        describe(&mut harness, input_gib, days);
+        let stage = harness.learner.advise(&harness.job).explained().stages.remove(0);
+        assert!(stage.target_mb == 8192 && stage.cause().text.contains(words), "{:?}", stage.steps);
+    }
 }

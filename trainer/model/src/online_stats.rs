@@ -120,7 +120,7 @@ impl OnlineStats {
         }
         let effects = &record.series[Target::MemoryMb as usize].effects;
         let now = Circumstances::of(job);
-        let (heavier, rise) = effects.heavier_runs(&now, FAR_HEAVIER);
+        let (heavier, rise) = effects.heavier_runs(&effects.nearest_seen(&now), FAR_HEAVIER);
         let rise = rise.max(0.0) + effects.unseen_number(&now).map_or(0.0, |unseen| unseen.rise());
         let history = match heavier.is_empty() {
             true => Cow::Borrowed(&record.history),

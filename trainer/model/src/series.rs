@@ -163,10 +163,11 @@ impl Series {
                 .then(|| self.by_trees(source, &neighbours, situation));
             return by_trees.flatten().or_else(|| self.blend(target, source, &self.runs, &neighbours));
         }
-        let effects = self.effects.of(now);
+        let nearest = self.effects.nearest_seen(now);
+        let effects = self.effects.of(&nearest);
         let shift: f32 = effects.iter().map(|effect| effect.shift).sum();
         situation.trees = situation.trees.map(|trees| trees - shift);
-        let mixed = self.effects.with_unknown_effects(&self.runs, now);
+        let mixed = self.effects.with_unknown_effects(&self.runs, &nearest);
         let runs = mixed.as_deref().unwrap_or(&self.runs);
         let like = like_runs(runs, situation.requested);
         let runs = like.as_deref().unwrap_or(runs);

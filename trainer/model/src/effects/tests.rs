@@ -117,6 +117,41 @@ fn a_number_in_a_wide_gap_or_far_beyond_the_values_seen_gets_enough() {
 }
 
 #[test]
+fn beyond_the_numbers_seen_a_size_is_enough_and_not_absurd_at_any_scale() {
+    type Need = fn(f32) -> f32;
+    let cases: [([f32; 3], f32, Need); 7] = [
+        ([0.01, 0.05, 0.1], 1.0, |share| 1000.0 + 30_000.0 * share),
+        ([0.001, 0.005, 0.01], 0.05, |share| 1000.0 + 300_000.0 * share),
+        ([10.0, 20.0, 30.0], 60.0, |side| 10.0 * side * side),
+        ([100.0, 200.0, 400.0], 25.0, |parts| 400_000.0 / parts),
+        ([0.0, 1.0, 2.0], 6.0, |joins| 1000.0 + 2000.0 * joins),
+        ([7.0, 14.0, 30.0], 6.0, |days| 1000.0 + 300.0 * days),
+        ([20_241_001.0, 20_241_101.0, 20_241_231.0], 20_250_101.0, |date| {
+            2000.0 + (date - 20_241_001.0).min(230.0) * 4.0
+        }),
+    ];
+    for (seen, value, need) in cases {
+        let now = |number| with("x", signed_log(number));
+        let series = series(seen.into_iter().cycle().take(90).map(|number| (now(number), need(number))));
+        let size = forecast(&series, &now(value)).exceeded_with(0.01) as f32;
+        assert!((need(value)..1.5 * need(value)).contains(&size), "{value} after {seen:?}: {size}");
+    }
+}
+
+#[test]
+fn two_numbers_beyond_those_seen_both_count() {
+    let both = |[x, y]: [f32; 2]| Circumstances {
+        features: vec![("x", signed_log(x)), ("y", signed_log(y))],
+        ..Circumstances::default()
+    };
+    let need = |[x, y]: [f32; 2]| (100.0 + 30.0 * x) * (10.0 + y);
+    let seen = (0..90).map(|run| [run % 3, run / 3 % 3].map(|at| [1.0, 7.0, 30.0][at]));
+    let series = series(seen.map(|numbers| (both(numbers), need(numbers))));
+    let margin = forecast(&series, &both([120.0; 2])).exceeded_with(0.01) as f32 / need([120.0; 2]);
+    assert!((1.0..1.5).contains(&margin), "{margin}");
+}
+
+#[test]
 fn a_missing_or_unseen_category_is_sized_for_any() {
     let mode = |text: &str| with("mode", category_code(text) as f32);
     let series = series(
