@@ -74,6 +74,14 @@ pub fn assemble(demand: WorkloadSource, files: &[PathBuf]) -> Result<AssembledCl
     }
     let cluster = assembled.cluster.clone();
     cluster.validate().map_err(|cause| anyhow!("the cluster is impossible: {cause}"))?;
+    if let (WorkloadSource::History(jobs), Some(share)) = (demand, cluster.config().master_share)
+        && jobs.iter().any(|job| job.master_memory_mb.is_some())
+    {
+        assembled.add_caveat(format!(
+            "No --cluster file gives the scheduler, so this lets application masters hold {:.0}% of the cluster.",
+            100.0 * share
+        ));
+    }
     if let Some(basis) = basis
         && !has_nodes
     {

@@ -97,9 +97,8 @@ fn a_proposed_limit_slows_its_own_queue_most_and_whoever_is_moved_there() {
     );
     let moved = ask(&sandbox, "--proposed fair.xml --move user:etl=adhoc");
     assert!(mean(&moved["policies"][0]) > mean(&answer["policies"][0]));
-    let hurt = moved["summary"].as_array().unwrap().iter().filter_map(|sentence| sentence.as_str());
-    let hurt: String = hurt.filter(|sentence| sentence.starts_with("Hurt most")).collect();
-    assert!(hurt.contains("adhoc\" (60 jobs") && hurt.matches("queue").count() == 1, "{hurt}");
+    let said = moved["summary"].to_string().replace('\\', "");
+    assert!(said.contains("those moved from queue \"nightly\" to \"a.adhoc\" (30 jobs"), "{said}");
     sandbox.exits(1, "whatif jobs.csv --move user:nobody=adhoc");
     assert!(
         sandbox.exits(1, "whatif jobs.csv --proposed fair.xml --move user:etl=adhco").1.contains("`adhoc`")

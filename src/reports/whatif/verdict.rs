@@ -113,6 +113,19 @@ impl GroupHarm {
     }
 }
 
+fn queue_of(effect: &JobEffect) -> Option<String> {
+    let [before, after] = [effect.queue, effect.queue_after].map(|queue| shortened(queue_name(queue)));
+    Some(if before == after {
+        format!("queue {before:?}")
+    } else {
+        format!("those moved from queue {before:?} to {after:?}")
+    })
+}
+
+fn user_of(effect: &JobEffect) -> Option<String> {
+    (!effect.job.user.is_empty()).then(|| format!("user {:?}", shortened(&effect.job.user)))
+}
+
 fn answer(is_yes: bool) -> &'static str {
     if is_yes { "Yes" } else { "No" }
 }
@@ -303,10 +316,10 @@ impl WhatifReport {
     fn who_is_hurt(&self, effects: &[JobEffect]) -> Option<String> {
         let hurt = || effects.iter().filter_map(|effect| Some((effect, effect.loss()?)));
         let (worst, _) = hurt().max_by(|a, b| a.1.total_cmp(&b.1))?;
-        let most_hurt = |kind: &str, name: for<'a> fn(&'a JobEffect) -> &'a str| {
-            let mut groups = BTreeMap::<&str, (usize, f64)>::new();
-            for (effect, loss) in hurt().filter(|(effect, _)| !name(effect).is_empty()) {
-                let (jobs, most) = groups.entry(name(effect)).or_default();
+        let most_hurt = |name: fn(&JobEffect) -> Option<String>| {
+            let mut groups = BTreeMap::<String, (usize, f64)>::new();
+            for (name, loss) in hurt().filter_map(|(effect, loss)| Some((name(effect)?, loss))) {
+                let (jobs, most) = groups.entry(name).or_default();
                 *jobs += 1;
                 *most = most.max(loss);
             }
@@ -315,20 +328,11 @@ impl WhatifReport {
             let named = groups.into_iter().take(NAMED - 1);
             named
                 .map(|(name, (jobs, most))| {
-                    format!(
-                        "{kind} {:?} ({}, by up to {})",
-                        shortened(name),
-                        counted(jobs, "job"),
-                        duration(most)
-                    )
+                    format!("{name} ({}, by up to {})", counted(jobs, "job"), duration(most))
                 })
                 .collect::<Vec<_>>()
         };
-        let groups = [
-            most_hurt("queue", |effect| queue_name(effect.queue_after)),
-            most_hurt("user", |effect| &effect.job.user),
-        ]
-        .concat();
+        let groups = [most_hurt(queue_of), most_hurt(user_of)].concat();
         let name = if worst.job.name.is_empty() {
             worst.job.job_id.clone()
         } else {
