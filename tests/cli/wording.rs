@@ -50,3 +50,23 @@ fn a_note_for_many_files_is_printed_once_and_only_a_table_is_told_of_column() {
         assert!(sandbox.exits(1, &format!("jobs {name}")).1.contains("--column"), "{name}");
     }
 }
+
+#[test]
+fn a_log_that_was_reformatted_is_named_as_such_and_not_as_a_table() {
+    let sandbox = Sandbox::new();
+    for (content, cause) in [
+        (
+            r#"[{"Event":"SparkListenerLogStart"},{"Event":"SparkListenerApplicationStart"}]"#,
+            "a Spark event log",
+        ),
+        (
+            "{\n  \"Event\": \"SparkListenerLogStart\"\n}\n{\n  \"Event\": \"SparkListenerJobEnd\"\n}\n",
+            "a Spark event log",
+        ),
+        (r#"[{"entity":"tez_application_1_0001","entitytype":"TEZ_APPLICATION"}]"#, "Tez history"),
+    ] {
+        sandbox.write("saved.json", content);
+        let (_, error) = sandbox.exits(1, "jobs saved.json");
+        assert!(error.contains(cause) && !error.contains("--column"), "{error}");
+    }
+}

@@ -18,6 +18,9 @@ const OTHER_TABLE: &str =
     "it looks like a table, but has no job_id or submit_time column; --column maps other headers";
 const OTHER_WORKBOOK: &str = "it is an old or encrypted Office file; save a table as .xlsx or CSV";
 const OTHER_CODEC: &str = "it is compressed with bzip2, xz or LZF; use gzip, zstd, lz4 or snappy";
+const REFORMATTED_SPARK: &str =
+    "it is a Spark event log that was reformatted; give Spark's own file, with one event on each line";
+const REFORMATTED_TEZ: &str = "it is Tez history that was turned into a JSON list; give Tez's own file";
 
 /// Reasons to skip JSON documents that hold no jobs, each with the first keys that identify them.
 const OTHER_REPLIES: [(&str, &str); 4] = [
@@ -43,7 +46,7 @@ pub(crate) enum Format {
     JsonTable,
     Delimited(Layout),
     Parquet,
-    /// An unsupported container or compression, which may well hold history.
+    /// An unsupported container, compression or layout, which may well hold history.
     Packed(&'static str),
     Other(&'static str),
 }
@@ -142,6 +145,8 @@ fn json_format(head: &[u8], options: &TableOptions) -> Format {
         }
         "name" | "children" if has("children") && holds(head, "root") => Format::Other(OTHER_REPLIES[1].1),
         _ if quoted.any(|key| options.is_required(key)) => Format::JsonTable,
+        _ if has("Event") && holds(head, "\"SparkListener") => Format::Packed(REFORMATTED_SPARK),
+        _ if has("entitytype") && holds(head, "\"TEZ_") => Format::Packed(REFORMATTED_TEZ),
         _ => {
             let known = OTHER_REPLIES.iter().find(|(keys, _)| keys.split(' ').any(|key| key == first_key));
             // A table in JSON is a list of rows, or has a row on each line.
