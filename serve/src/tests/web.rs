@@ -131,6 +131,16 @@ fn a_jobs_page_has_its_runs_kills_advice_and_savings_by_day() {
 }
 
 #[test]
+fn a_jobs_page_warns_only_if_the_job_needs_more_memory_than_it_asks_for() {
+    for (peak_mb, is_short) in [(1000.0, false), (6000.0, true)] {
+        let harness = Harness::new("");
+        harness.observe((0..30).map(|serial| report(serial, peak_mb)).collect()).unwrap();
+        let page = harness.get(&listed(&harness, "")[0]);
+        assert_eq!(page.contains("needs more memory than it asks for"), is_short, "{page}");
+    }
+}
+
+#[test]
 fn metrics_tell_the_realised_kill_rate_slack_drift_and_latency() {
     let harness = Harness::new("");
     let on_advice = |serial, peak_mb| {
