@@ -63,6 +63,7 @@ fn a_log_that_was_reformatted_is_named_as_such_and_not_as_a_table() {
             "{\n  \"Event\": \"SparkListenerLogStart\"\n}\n{\n  \"Event\": \"SparkListenerJobEnd\"\n}\n",
             "a Spark event log",
         ),
+        (r#"[{"Event":"SparkListenerJobStart","Job ID":0,"Submission Time":1}]"#, "a Spark event log"),
         (r#"[{"entity":"tez_application_1_0001","entitytype":"TEZ_APPLICATION"}]"#, "Tez history"),
     ] {
         sandbox.write("saved.json", content);

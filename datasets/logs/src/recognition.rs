@@ -144,8 +144,9 @@ fn json_format(head: &[u8], options: &TableOptions) -> Format {
             Format::Other("it is a recipe for SLS's generator of jobs, and holds none")
         }
         "name" | "children" if has("children") && holds(head, "root") => Format::Other(OTHER_REPLIES[1].1),
+        // Spark's "Job ID" would pass for a table's job_id, so this comes first.
+        "Event" if holds(head, "\"SparkListener") => Format::Packed(REFORMATTED_SPARK),
         _ if quoted.any(|key| options.is_required(key)) => Format::JsonTable,
-        _ if has("Event") && holds(head, "\"SparkListener") => Format::Packed(REFORMATTED_SPARK),
         _ if has("entitytype") && holds(head, "\"TEZ_") => Format::Packed(REFORMATTED_TEZ),
         _ => {
             let known = OTHER_REPLIES.iter().find(|(keys, _)| keys.split(' ').any(|key| key == first_key));
