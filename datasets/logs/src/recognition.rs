@@ -147,7 +147,7 @@ fn json_format(head: &[u8], options: &TableOptions) -> Format {
         // Spark's "Job ID" would pass for a table's job_id, so this comes first.
         "Event" if holds(head, "\"SparkListener") => Format::Packed(REFORMATTED_SPARK),
         _ if quoted.any(|key| options.is_required(key)) => Format::JsonTable,
-        _ if has("entitytype") && holds(head, "\"TEZ_") => Format::Packed(REFORMATTED_TEZ),
+        _ if tez::has_entity_type(head) => Format::Packed(REFORMATTED_TEZ),
         _ => {
             let known = OTHER_REPLIES.iter().find(|(keys, _)| keys.split(' ').any(|key| key == first_key));
             // A table in JSON is a list of rows, or has a row on each line.

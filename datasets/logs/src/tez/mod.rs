@@ -53,7 +53,7 @@ impl Encoding {
                 .any(|key| rest.trim_ascii_start().starts_with(format!("\"{key}\"").as_bytes()))
         });
         // An entity's keys are in any order, so a long plan or configuration may come before its type.
-        let is_entity = holds("\"entitytype\"") && holds("\"TEZ_")
+        let is_entity = has_entity_type(head)
             || holds("\"otherinfo\"")
                 && (is_download || holds("\"dagPlan\"") || holds("\"DAG_") || holds("\"tez."));
         if !text.starts_with(b"{") || !is_entity {
@@ -63,6 +63,10 @@ impl Encoding {
         let is_event = text.starts_with(b"{\"entity\":\"tez_") || first_line.ends_with(b"\x01");
         Some(if is_event { Self::Lines } else { Self::Json })
     }
+}
+
+pub(crate) fn has_entity_type(head: &[u8]) -> bool {
+    ["\"entitytype\"", "\"TEZ_"].iter().all(|text| memmem::find(head, text.as_bytes()).is_some())
 }
 
 pub(crate) fn read(
