@@ -127,16 +127,19 @@ public final class SecureCluster implements AutoCloseable {
     return hdfs.getFileSystem(active);
   }
 
-  /** Restarts the active NameNode as a standby, which ends its clients' connections. */
+  /** Stops the active NameNode, which ends its clients' connections, and promotes the other. */
   public void failOver() throws IOException, InterruptedException {
-    int former = active;
-    active = 1 - former;
-    hdfs.shutdownNameNode(former);
+    hdfs.shutdownNameNode(active);
+    active = 1 - active;
     hdfs.transitionToActive(active);
-    hdfs.restartNameNode(former, false);
     while (hdfs.getNameNode(active).isInSafeMode()) {
       Thread.sleep(100);
     }
+  }
+
+  /** Brings back the NameNode that a failover stopped. */
+  public void restartStandby() throws IOException {
+    hdfs.restartNameNode(1 - active, false);
   }
 
   /** Starts a standby and an active ResourceManager, and returns the active one. */

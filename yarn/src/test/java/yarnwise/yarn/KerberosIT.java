@@ -203,7 +203,10 @@ public class KerberosIT {
         cluster.failOver();
         writeJobs("/followed/after-failover.csv", "between", 1);
         awaitLearned(server, 3);
+        // Had it come back sooner, the follower might have tried it first, with the expired ticket.
+        cluster.restartStandby();
         cluster.failOver();
+        cluster.restartStandby();
         awaitWords(said, "hdfs://prod/followed: your Kerberos ticket has expired; run kinit");
         writeJobs("/followed/2.csv", "second", 1);
         writeJobs("/followed-by-web/2.csv", "later", 1);
